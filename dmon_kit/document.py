@@ -1,0 +1,118 @@
+"""Documents: a text, its argumentative units, and the links between them."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from dmon_kit.errors import InputError
+
+NONE = "none"  # the label of a cell without a link; always label 0
+ROOT = "ROOT"  # the text and label of the artificial first unit of a discourse tree
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A span of a document's text: `text == doc.text[start:end]`."""
+
+    start: int
+    end: int
+    text: str
+    label: str | None = None
+    attributes: dict[str, Any] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class Link:
+    """Unit `source` supports, attacks or otherwise bears on unit `target` (indices into `units`)."""
+
+    source: int
+    target: int
+    label: str
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text with its units in reading order and at most one link for each ordered pair of them."""
+
+    id: str
+    text: str
+    units: list[Unit] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if problem := next(iter(self._problems()), None):
+            raise InputError(f"Document {self.id!r}: {problem}")
+
+    def _problems(self) -> Iterable[str]:
+        for i, unit in enumerate(self.units):
+            if not 0 <= unit.start < unit.end <= len(self.text):
+                yield (
+                    f"unit {i} spans {unit.start}-{unit.end}, which is empty or outside the "
+                    f"{len(self.text)} characters of the text. Correct its offsets."
+                )
+            if unit.text != self.text[unit.start : unit.end]:
+                yield f"unit {i} differs from the text at {unit.start}-{unit.end}. Correct its offsets."
+            if i and unit.start < self.units[i - 1].start:
+                yield f"unit {i} starts before unit {i - 1}. List the units in reading order."
+        cells = set()
+        for link in self.links:
+            cell = (link.source, link.target)
+            name = f"link {link.source} -> {link.target}"
+            if not all(0 <= index < len(self.units) for index in cell):
+                yield f"{name} leaves the {len(self.units)} units, which count from 0. Correct or remove it."
+            if link.source == link.target:
+                yield f"{name} joins a unit to itself. Remove it."
+            if link.label in ("", NONE):
+                yield f"{name} has the label {link.label!r}, which means no link. Name or remove it."
+            if cell in cells:
+                yield f"{name} is given twice. Keep one."
+            cells.add(cell)
+
+    @property
+    def rooted(self) -> bool:
+        """Whether this is a discourse tree that hangs from an artificial first unit, as in SciDTB."""
+        return bool(self.units) and self.units[0].label == self.units[0].text == ROOT
+
+
+@dataclass(frozen=True, repr=False)
+class Corpus:
+    """Documents in named splits: `train`, `dev`, and one or more test splits."""
+
+    name: str
+    splits: dict[str, list[Document]]
+    protocol: str = "paper"
+
+    @property
+    def test_splits(self) -> list[str]:
+        """The names of the splits that only report."""
+        return [name for name in self.splits if name not in ("train", "dev")]
+
+    @property
+    def labels(self) -> list[str]:
+        """The labels of a cell: "none", then the link labels in alphabetical order."""
+        return labels_of(doc for docs in self.splits.values() for doc in docs)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a model learns from or is scored on, however it was stored."""
+        digest = hashlib.sha256()
+        for name, docs in sorted(self.splits.items()):
+            for doc in docs:
+                units = [(unit.start, unit.end, unit.label) for unit in doc.units]
+                links = sorted((link.source, link.target, link.label) for link in doc.links)
+                digest.update(json.dumps([name, doc.id, doc.text, units, links]).encode())
+        return digest.hexdigest()[:16]
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}: {len(docs)}" for name, docs in self.splits.items())
+        return f"<Corpus {self.name} ({sizes})>"
+
+
+def labels_of(docs: Iterable[Document]) -> list[str]:
+    """Return "none", then the link labels that `docs` use, in alphabetical order."""
+    return [NONE, *sorted({link.label for doc in docs for link in doc.links})]
