@@ -3,11 +3,15 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dmon_kit.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
 
 NONE = "none"  # the label of a cell without a link; always label 0
 ROOT = "ROOT"  # the text and label of the artificial first unit of a discourse tree
@@ -78,6 +82,20 @@ class Document:
         """Whether this is a discourse tree that hangs from an artificial first unit, as in SciDTB."""
         return bool(self.units) and self.units[0].label == self.units[0].text == ROOT
 
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return a table with a row for each link, and one for each unit that links to nothing."""
+        return _table([self])
+
+    def to_networkx(self) -> "nx.DiGraph":
+        """Return the argument graph: node i is `units[i]`, and an edge runs from source to target."""
+        import networkx as nx
+
+        graph = nx.DiGraph(id=self.id)
+        graph.add_nodes_from((i, asdict(unit)) for i, unit in enumerate(self.units))
+        for link in self.links:
+            graph.add_edge(link.source, link.target, label=link.label, confidence=link.confidence)
+        return graph
+
 
 @dataclass(frozen=True, repr=False)
 class Corpus:
@@ -108,6 +126,13 @@ class Corpus:
                 digest.update(json.dumps([name, doc.id, doc.text, units, links]).encode())
         return digest.hexdigest()[:16]
 
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return the rows of `Document.to_pandas` for every document, after a `split` column."""
+        import pandas as pd
+
+        tables = {name: _table(docs) for name, docs in self.splits.items()}
+        return pd.concat(tables, names=["split"]).reset_index("split").reset_index(drop=True)
+
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(docs)}" for name, docs in self.splits.items())
         return f"<Corpus {self.name} ({sizes})>"
@@ -116,3 +141,16 @@ class Corpus:
 def labels_of(docs: Iterable[Document]) -> list[str]:
     """Return "none", then the link labels that `docs` use, in alphabetical order."""
     return [NONE, *sorted({link.label for doc in docs for link in doc.links})]
+
+
+def _table(docs: Iterable[Document]) -> "pd.DataFrame":
+    import pandas as pd
+
+    rows = []
+    for doc in docs:
+        for i, unit in enumerate(doc.units):
+            links = [(link.target, link.label, link.confidence) for link in doc.links if link.source == i]
+            for cells in links or [(None, None, None)]:
+                rows.append((doc.id, i, unit.text, *cells, unit.label, unit.start, unit.end))
+    columns = ["document", "unit", "text", "target", "label", "confidence", "type", "start", "end"]
+    return pd.DataFrame(rows, columns=columns).astype({"target": "Int64", "confidence": float})
