@@ -1,0 +1,1 @@
+"""Running experiments once, keeping their records, and comparing them."""

@@ -1,0 +1,39 @@
+"""Choosing the device and the number format."""
+
+import torch
+
+from dmon_kit.errors import InputError
+
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def find_device(name: str | None = None) -> torch.device:
+    """Return the named device, or else the best one present: CUDA, then MPS, then the CPU."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    choices = [kind for kind, here in present.items() if here]
+    if name is not None and name.partition(":")[0] not in choices:
+        raise InputError(f"This machine has no device {name!r}. Choose from: {', '.join(choices)}.")
+    return torch.device(name or choices[0])
+
+
+def has_native_bf16() -> bool:
+    """Whether this processor multiplies in bf16. Emulated, it is some 70 times slower than fp32."""
+    return any(
+        getattr(torch.cpu, check, bool)() for check in ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    )
+
+
+def resolve_precision(precision: str, device: torch.device) -> str:
+    """Turn "auto" into fp16 on CUDA, bf16 on a CPU that has it, and fp32 elsewhere."""
+    if precision == "fp16" and device.type != "cuda":
+        raise InputError('Training in fp16 needs CUDA. Use precision="auto" on this machine.')
+    if precision != "auto":
+        return precision
+    if device.type == "cuda":
+        return "fp16"
+    return "bf16" if device.type == "cpu" and has_native_bf16() else "fp32"
+
+
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    """Return the context in which a forward pass runs at `precision`."""
+    return torch.autocast(device.type, dtype=_DTYPES.get(precision), enabled=precision in _DTYPES)

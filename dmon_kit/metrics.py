@@ -1,0 +1,102 @@
+"""Scores for predicted links, in percent, under the DMON paper's protocol."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from sklearn.metrics import f1_score
+
+from dmon_kit.document import NONE, Document, labels_of
+from dmon_kit.errors import InputError
+
+RELATED = "related"
+
+
+def score(gold: Iterable[Document], predicted: Iterable[Document]) -> dict[str, float]:
+    """Score `predicted` against the `gold` documents of the same ids and units.
+
+    All n x n cells of all documents are pooled, the diagonal too. `macro_f1` is the mean F1 over
+    "none" and the link labels that either side uses, `f1_<label>` each one's, and `link_f1` that of
+    "any link". For discourse trees `macro_f1` is over "none" and "related", `full_f1` is over all
+    labels, and `uas` and `las` are the shares of units with exactly the right target, and label.
+    """
+    pairs = paired(gold, predicted)
+    for truth, guess in pairs:
+        if [(u.start, u.end) for u in truth.units] != [(u.start, u.end) for u in guess.units]:
+            raise InputError(
+                f"Document {truth.id!r} has other units than its gold copy. Predict on the gold units."
+            )
+    if not any(truth.units for truth, _ in pairs):
+        raise InputError("There is nothing to score: no document has a unit.")
+    labels = labels_of(doc for pair in pairs for doc in pair)
+    y, guesses = (
+        np.concatenate([matrix(doc, labels).ravel() for doc in side]) for side in zip(*pairs, strict=True)
+    )
+    off = np.concatenate([~np.eye(len(truth.units), dtype=bool).ravel() for truth, _ in pairs])
+
+    scores = {"link_f1": _f1(y > 0, guesses > 0, 2)[1]}
+    if all(truth.rooted for truth, _ in pairs):
+        scores |= {"full_f1": _f1(y, guesses, len(labels)).mean(), **_attachment(pairs)}
+        y, guesses, labels = y > 0, guesses > 0, [NONE, RELATED]
+    each = _f1(y, guesses, len(labels))
+    scores = {
+        "macro_f1": each.mean(),
+        "macro_f1_off_diagonal": _f1(y[off], guesses[off], len(labels)).mean(),
+        **scores,
+        **{f"f1_{label}": value for label, value in zip(labels, each, strict=True)},
+    }
+    return {name: float(value) for name, value in scores.items()}
+
+
+def paired(gold: Iterable[Document], predicted: Iterable[Document]) -> list[tuple[Document, Document]]:
+    """Match each gold document with the prediction of the same id."""
+    sides = {"gold": list(gold), "predicted": list(predicted)}
+    for side, docs in sides.items():
+        if twice := [name for name, count in Counter(doc.id for doc in docs).items() if count > 1]:
+            raise InputError(
+                f"The {side} documents hold the id {twice[0]!r} twice. Score one split at a time."
+            )
+    by_id = {doc.id: doc for doc in sides["predicted"]}
+    if odd := sorted(by_id.keys() ^ {doc.id for doc in sides["gold"]}):
+        lack = "is not among the gold documents" if odd[0] in by_id else "has no prediction"
+        raise InputError(
+            f"Document {odd[0]!r} {lack} ({len(odd)} unmatched). Give the same ids on both sides."
+        )
+    return [(doc, by_id[doc.id]) for doc in sides["gold"]]
+
+
+def matrix(doc: Document, labels: Sequence[str]) -> np.ndarray:
+    """Return the relationship matrix (n, n): in row i, column j, the label index of the link i -> j."""
+    cells = np.zeros((len(doc.units), len(doc.units)), np.int64)
+    for link in doc.links:
+        cells[link.source, link.target] = labels.index(link.label)
+    return cells
+
+
+def confusion(gold: Document, predicted: Document, labels: Sequence[str]) -> np.ndarray:
+    """Count one document's cells by gold label (rows) and predicted label, as `macro_f1` sees them."""
+    y, guesses, size = matrix(gold, labels), matrix(predicted, labels), len(labels)
+    if gold.rooted:
+        y, guesses, size = y.clip(max=1), guesses.clip(max=1), 2
+    return np.bincount((y * size + guesses).ravel(), minlength=size * size).reshape(size, size)
+
+
+def _f1(y: np.ndarray, guesses: np.ndarray, labels: int) -> np.ndarray:
+    if not len(y):
+        return np.zeros(labels)
+    return 100 * f1_score(
+        y.astype(int), guesses.astype(int), labels=range(labels), average=None, zero_division=0
+    )
+
+
+def _attachment(pairs: Sequence[tuple[Document, Document]]) -> dict[str, float]:
+    """A unit counts when it has one predicted target, the gold one."""
+    total = unlabelled = labelled = 0
+    for truth, guess in pairs:
+        for link in truth.links:
+            found = [other for other in guess.links if other.source == link.source]
+            total += 1
+            if [other.target for other in found] == [link.target]:
+                unlabelled += 1
+                labelled += found[0].label == link.label
+    return {"uas": 100 * unlabelled / max(total, 1), "las": 100 * labelled / max(total, 1)}

@@ -1,0 +1,32 @@
+"""Showing progress: a bar in a terminal, and whole lines, which any notebook or log can hold."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+SECONDS_BETWEEN_LINES = 60
+
+
+def say(message: str) -> None:
+    """Print a line of progress. `logging.getLogger("dmon_kit").setLevel("WARNING")` silences it."""
+    if logging.getLogger("dmon_kit").level <= logging.INFO:
+        print(message, flush=True)
+
+
+def track(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:
+    """Yield `items`, with a bar in a terminal and a line a minute elsewhere."""
+    if sys.stderr.isatty():
+        yield from tqdm(items, what, total, leave=False)
+        return
+    last = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if time.monotonic() - last > SECONDS_BETWEEN_LINES:
+            say(f"  {what}: {done:,}" + (f" of {total:,}" if total else ""))
+            last = time.monotonic()

@@ -1,0 +1,73 @@
+"""What every kind of settings shares. Imports no torch, so that records can be found without it."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from dmon_kit.errors import InputError, unknown
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+Count = Annotated[int, Field(gt=0)]
+Rate = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(BaseModel):
+    """Inputs that determine a result.
+
+    Settings that are None stay out of a run's id. Give a new setting the default None, meaning
+    "as before", and earlier records remain valid.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # Part of every run id. Raise it in a subclass when the same settings start to give other results.
+    revision: ClassVar[int] = 1
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        """Build settings from a user's values, or raise an `InputError` that names the wrong one."""
+        if stray := [name for name in values if name not in cls.model_fields]:
+            raise unknown("setting", stray[0], cls.model_fields)
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+
+
+class TrainingSettings(Settings):
+    """The settings of the training loop. The defaults are the DMON paper's, where it gives one."""
+
+    epochs: Count = 10  # the paper names none; the best one is chosen on dev
+    patience: Count | None = None  # stop after this many epochs without a better dev score
+    batch_size: Count = 1  # documents a step
+    learning_rate: Rate = 2e-5
+    backbone_learning_rate: Rate | None = None  # None: the same as the rest
+    warmup: Share = 0.0  # the share of steps over which the rate rises, before it falls to 0
+    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    clip: Rate | None = None  # the largest norm of a gradient
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"  # auto: see hardware.resolve_precision
+
+
+class BackboneSettings(TrainingSettings):
+    """The settings of a model that fine-tunes a Hugging Face encoder."""
+
+    backbone: str = MINILM  # a name on the Hugging Face hub, or a folder
+    max_tokens: Annotated[int, Field(ge=8)] = 128  # of a pair or unit (cut), or of a window (never cut)
+    frozen_layers: Annotated[int, Field(ge=0)] = 0  # lower layers left as they are, embeddings included
+    freeze_embeddings: bool = False  # the word table is half of MiniLM, and its update a tenth of a step
+    attention_dropout: bool = True  # drawing its masks takes a CPU a sixth of a step
+
+
+def explain(error: ValidationError) -> str:
+    """Return a validation error as one sentence for each wrong value."""
+    sentences = []
+    for problem in error.errors()[:5]:
+        name = ".".join(map(str, problem["loc"]))
+        value = "" if problem["type"] == "missing" else f" = {problem['input']!r:.60}"
+        message = problem["msg"].removeprefix("Value error, ")
+        sentences.append(f"{name}{value}: {message}." if name else f"{message}.")
+    return " ".join(sentences)
