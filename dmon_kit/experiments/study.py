@@ -1,0 +1,134 @@
+"""A study is what a notebook's parameters ask for: a profile, corpora and seeds, and how to run them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from dmon_kit.corpora import NAMES, describe
+from dmon_kit.errors import unknown
+from dmon_kit.experiments.jobs import Job
+from dmon_kit.experiments.profiles import Profile, get_profile
+from dmon_kit.experiments.records import Record
+from dmon_kit.experiments.relation_jobs import FloorJob
+from dmon_kit.experiments.runs import make_job, results_folder
+from dmon_kit.experiments.sweep import sweep
+from dmon_kit.settings import Count, Settings
+
+
+def _from_text(value: Any) -> Any:
+    """Papermill's -p passes a mapping as text."""
+    import yaml
+
+    try:
+        return yaml.safe_load(value) if isinstance(value, str) else value
+    except yaml.YAMLError:
+        raise ValueError("write a mapping such as {name: value}") from None
+
+
+Mapping = Annotated[dict[str, Any] | None, BeforeValidator(_from_text)]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One system of a table: for each corpus, a job for each seed."""
+
+    name: str
+    jobs: dict[str, list[Job[Any]]]
+    tower: str | None = None  # report this tower's own answers instead of the voter's
+    optional: bool = False  # shown where its records exist, and never trained for the table's sake
+
+    def records(self, corpus: str) -> list[Record]:
+        """Return the finished runs on `corpus`."""
+        return [record for job in self.jobs.get(corpus, []) if (record := job.record())]
+
+
+class Study(BaseModel):
+    """A notebook with further parameters declares them in a subclass."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    profile: str = "demo"
+    corpus: str = "all"  # "all" of the profile's, a name, or a path
+    seeds: Count | None = None  # how many, counting from 0; None takes the profile's number
+    settings: Mapping = None  # in place of the profile's, for every trained model
+    train: bool = True  # False draws what is recorded, and marks the rest "not run"
+    workers: Count = 1
+    slurm: Mapping = None  # submitit's parameters; {} for the defaults
+    results: Annotated[str | None, Field(coerce_numbers_to_str=True)] = None
+
+    @field_validator("profile")
+    @classmethod
+    def _known_profile(cls, name: str) -> str:
+        return get_profile(name).name
+
+    @field_validator("corpus")
+    @classmethod
+    def _known_corpus(cls, name: str) -> str:
+        if name not in ("all", *NAMES) and not Path(name).expanduser().exists():
+            raise unknown("corpus", name, ["all", *NAMES, "or the path of your own"])
+        return name
+
+    @property
+    def recipe(self) -> Profile:
+        return get_profile(self.profile)
+
+    @property
+    def corpora(self) -> list[str]:
+        return list(self.recipe.corpora) if self.corpus == "all" else [self.corpus]
+
+    @property
+    def seed_range(self) -> range:
+        return range(self.seeds or self.recipe.seeds)
+
+    @property
+    def folder(self) -> Path:
+        """Where this profile's records, tables and figures lie."""
+        return results_folder(self.results) / self.profile
+
+    def output(self, name: str) -> Path:
+        """Return where a table or figure such as "tables/table4" goes, without its suffix.
+
+        A study of one corpus adds its name, so that it does not replace the output for all.
+        """
+        whole = self.corpora == list(self.recipe.corpora)
+        return self.folder / (name if whole else f"{name}_{describe(self.corpus).name}")
+
+    def row(self, name: str, system: str, **changes: Any) -> Row:
+        """Return the row of a trained relation model. `name` may hold {encoder}."""
+        changes = (self.settings or {}) | changes
+        jobs = {
+            corpus: [
+                make_job(corpus, self.profile, system, results=self.results, seed=seed, **changes)
+                for seed in self.seed_range
+            ]
+            for corpus in self.corpora
+        }
+        return Row(name.format(encoder=jobs[self.corpora[0]][0].settings.encoder), jobs)
+
+    def floors(self) -> list[Row]:
+        """Return the two rows that read no words. Neither depends on a seed."""
+
+        def job(system: str, corpus: str) -> Job[Any]:
+            return FloorJob(
+                system=system, settings=Settings(), corpus=corpus, profile=self.profile, results=self.folder
+            )
+
+        names = {"always-none": "Always none", "position-only": "Position only"}
+        return [
+            Row(name, {corpus: [job(system, corpus)] for corpus in self.corpora})
+            for system, name in names.items()
+        ]
+
+    def run(self, rows: Iterable[Row]) -> None:
+        """Train whatever `rows` lack, unless `train` is off."""
+        if self.train:
+            sweep(jobs_of(list(rows)), self.workers, self.slurm)
+
+
+def jobs_of(rows: Sequence[Row]) -> list[Job[Any]]:
+    """Return the jobs that `rows` need, once each: every setting's first seed before any second one."""
+    jobs = {job.id: job for row in rows if not row.optional for seeds in row.jobs.values() for job in seeds}
+    return sorted(jobs.values(), key=lambda job: job.settings.seed)
