@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -73,7 +73,7 @@ class Job(Generic[S]):
 
     def record(self) -> Record | None:
         """Return the finished run, if there is one."""
-        return Record.read(self.path) if self.path.exists() else None
+        return _read(self.path, self.path.stat().st_mtime_ns) if self.path.exists() else None
 
     def run(self, *, keep_model: bool = False, device: str | None = None) -> Record:
         """Return the record, doing or resuming the work only if it, or a model asked for, is missing."""
@@ -131,6 +131,12 @@ class Job(Generic[S]):
             )
         names = [name for name in corpus.splits if not (self.search and name in corpus.test_splits)]
         return replace(corpus, splits={name: corpus.splits[name][: self.limit] for name in names})
+
+
+@lru_cache(maxsize=1024)
+def _read(path: Path, _modified: int) -> Record:
+    """Many cells of a table ask for the same record."""
+    return Record.read(path)
 
 
 def description(corpus: str | Path | Corpus, protocol: str) -> Description:

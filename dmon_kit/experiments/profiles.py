@@ -25,7 +25,6 @@ class Profile:
     summary: str  # how it differs from the paper's set-up, for the top of the report
     corpora: tuple[str, ...]
     seeds: int
-    windows: tuple[int | None, ...]  # of Figure 5; None is the full tensor
     common: Values  # over the paper's settings, which are the defaults of RelationSettings
     by_encoder: dict[str, Values] = field(default_factory=dict)
     by_corpus: dict[str, Values] = field(default_factory=dict)
@@ -66,7 +65,6 @@ DEMO = Profile(
     "None of its scores is a result.",
     corpora=("sample",),
     seeds=1,
-    windows=(3, 5, 13, None),
     common=_CHEAP | {"frozen_layers": 5, "width": 32, "epochs": 3},
     by_encoder={"document": _LONG | {"epochs": 6}, "context": _LONG},
 )
@@ -78,7 +76,6 @@ CPU = Profile(
     "whether the paper's own runs were right.",
     corpora=("abstrct", "cdcp", "scidtb"),
     seeds=3,
-    windows=(3, 5, 9, 13, None),
     common=_CHEAP,
     by_encoder={
         "pair": _FINE_TUNED | {"epochs": 3},
@@ -92,7 +89,6 @@ PAPER = Profile(
     "text does, and choosing the epoch on dev.",
     corpora=("abstrct", "cdcp", "scidtb"),
     seeds=5,
-    windows=(3, 5, 7, 9, 11, 13, 15, None),
     common={"backbone": "michiyasunaga/LinkBERT-base", "encoder": "pair"},
     by_encoder={
         "document": _LONG | {"width": 128, "learning_rate": 5e-4, "backbone_learning_rate": 2e-5},

@@ -1,5 +1,6 @@
 """The jobs that predict links: trained models, and the floors that read no words."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -26,15 +27,21 @@ class RelationJob(Job[RelationSettings]):
         model, history = train_relations(corpus, self.settings, self.checkpoint, device)
         towers = ["head", "tail"] if self.settings.towers == "both" else []
         predicted: dict[str, dict[str, list[Document]]] = {name: {} for name in ["vote", *towers]}
+        seconds = 0.0
         for split in track(["dev", *corpus.test_splits], "splits scored"):
             docs = corpus.splits[split]
+            started = time.monotonic()
             logits = model._logits(model._prepare(docs))
             predicted["vote"][split] = list(map(model._link, docs, logits))
+            seconds += time.monotonic() - started
             for name in towers:
                 predicted[name][split] = list(map(model._link, docs, [{name: y[name]} for y in logits]))
 
         fields = link_fields(corpus, predicted["vote"]) | training_fields(history)
         fields["towers"] = {name: Scored(**link_fields(corpus, predicted[name])) for name in towers}
+        fields["found"]["seconds_per_document"] = round(
+            seconds / sum(map(len, predicted["vote"].values())), 4
+        )
         if self.settings.decoding == "structured" and not self.data.rooted:
             fields["found"]["threshold"] = model.threshold
         return fields, model

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from dmon_kit.corpora import NAMES, describe
-from dmon_kit.errors import unknown
+from dmon_kit.errors import InputError, unknown
 from dmon_kit.experiments.jobs import Job
 from dmon_kit.experiments.profiles import Profile, get_profile
-from dmon_kit.experiments.records import Record
+from dmon_kit.experiments.published import TEST_SETS, TestSet
+from dmon_kit.experiments.records import Record, Scored
 from dmon_kit.experiments.relation_jobs import FloorJob
 from dmon_kit.experiments.runs import make_job, results_folder
 from dmon_kit.experiments.sweep import sweep
@@ -43,6 +44,15 @@ class Row:
     def records(self, corpus: str) -> list[Record]:
         """Return the finished runs on `corpus`."""
         return [record for job in self.jobs.get(corpus, []) if (record := job.record())]
+
+    def runs(self, corpus: str) -> dict[int, Scored]:
+        """Return what this row answered on `corpus`, by seed."""
+        return {r.config["seed"]: r.towers[self.tower] if self.tower else r for r in self.records(corpus)}
+
+    def scores(self, corpus: str, split: str, metric: str = "macro_f1") -> list[float]:
+        """Return one score for each finished seed."""
+        found = (run.metrics.get(split, {}).get(metric) for run in self.runs(corpus).values())
+        return [value for value in found if value is not None]
 
 
 class Study(BaseModel):
@@ -78,6 +88,17 @@ class Study(BaseModel):
     @property
     def corpora(self) -> list[str]:
         return list(self.recipe.corpora) if self.corpus == "all" else [self.corpus]
+
+    @property
+    def test_sets(self) -> dict[TestSet, str]:
+        """Return the name of each (corpus, split) that reports."""
+        return {
+            (corpus, split): TEST_SETS.get((corpus, split), f"{data.name} {split}")
+            for corpus in self.corpora
+            for data in [describe(corpus)]
+            for split in data.sizes
+            if split not in ("train", "dev")
+        }
 
     @property
     def seed_range(self) -> range:
@@ -132,3 +153,35 @@ def jobs_of(rows: Sequence[Row]) -> list[Job[Any]]:
     """Return the jobs that `rows` need, once each: every setting's first seed before any second one."""
     jobs = {job.id: job for row in rows if not row.optional for seeds in row.jobs.values() for job in seeds}
     return sorted(jobs.values(), key=lambda job: job.settings.seed)
+
+
+class OneRun(Study):
+    """The parameters of the notebook that trains a single model."""
+
+    system: str = "dmon"
+    encoder: str | None = None  # None: the paper's for "dmon", and otherwise the system's own
+    protocol: str = "paper"
+    seed: int = 0
+    epochs: Count | None = None
+    backbone: str | None = None
+    limit: Count | None = None
+
+    def job(self) -> Job[Any]:
+        """Return the run asked for; "all" stands for the profile's first corpus."""
+        encoder = self.encoder or ("pair" if self.system == "dmon" else None)
+        named = {"encoder": encoder, "epochs": self.epochs, "backbone": self.backbone}
+        changes = (self.settings or {}) | {name: value for name, value in named.items() if value is not None}
+        changes |= {
+            "seed": self.seed,
+            "protocol": self.protocol,
+            "limit": self.limit,
+            "results": self.results,
+        }
+        return make_job(self.corpora[0], self.profile, self.system, **changes)
+
+    def finish(self) -> Record:
+        """Return the run's record; if there is none, train and save the model first."""
+        job = self.job()
+        if not (self.train or job.path.exists()):
+            raise InputError(f"There is no record {job.path}, and training is off. Set train to True.")
+        return job.run(keep_model=not job.path.exists())

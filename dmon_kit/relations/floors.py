@@ -13,7 +13,7 @@ from dmon_kit.relations.decoding import THRESHOLDS
 
 
 def position_only(corpus: Corpus, seed: int) -> Callable[[Document], Document]:
-    """Fit boosted trees to where each cell stands, choose a link threshold on dev, and return the predictor."""
+    """Return a predictor of boosted trees over where a cell stands, its threshold chosen on dev."""
     labels, train, dev = corpus.labels, corpus.splits["train"], corpus.splits["dev"]
     x = np.concatenate([_positions(len(doc.units)) for doc in train])
     y = np.concatenate([matrix(doc, labels).ravel() for doc in train])

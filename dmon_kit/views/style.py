@@ -18,8 +18,8 @@ T = TypeVar("T")
 
 COLUMN, PAGE = 3.3, 6.9  # widths in inches
 # Okabe and Ito's palette.
-BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7"
-PALETTE = (BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE)
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7")
+BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = PALETTE
 GREY = "#666666"
 
 RC: dict[Any, Any] = {
@@ -68,7 +68,7 @@ class Plot(Figure):
 
     @styled
     def render(self, kind: str, dpi: int = 200) -> bytes:
-        """Return the figure as "png", "pdf" or "svg". Without a date, the same figure gives the same bytes."""
+        """Return the figure as "png", "pdf" or "svg". Undated, a redrawn file does not change."""
         undated: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
         stream = io.BytesIO()
         self.savefig(stream, format=kind, dpi=dpi, bbox_inches="tight", metadata=undated.get(kind))

@@ -1,0 +1,83 @@
+"""The figures that the DMON paper prints. None of them was measured by this kit."""
+
+TestSet = tuple[str, str]  # corpus, split
+
+TEST_SETS: dict[TestSet, str] = {
+    ("abstrct", "neoplasm"): "Neoplasm",
+    ("abstrct", "glaucoma"): "Glaucoma",
+    ("abstrct", "mixed"): "Mixed",
+    ("cdcp", "test"): "CDCP",
+    ("scidtb", "test"): "SciDTB",
+}
+
+
+def _by_test_set(*scores: float) -> dict[TestSet, float]:
+    return dict(zip(TEST_SETS, scores, strict=True))
+
+
+# Macro-F1 in Tables 4, 5 and 6, under the names of `dmon.variants`.
+ABLATIONS = {
+    "dmon": _by_test_set(76.30, 74.16, 74.07, 68.14, 87.36),
+    "head answers": _by_test_set(74.31, 72.04, 73.42, 67.50, 87.08),
+    "tail answers": _by_test_set(75.74, 73.83, 74.84, 67.50, 86.58),
+    "no tail": _by_test_set(73.74, 70.10, 71.40, 65.39, 85.75),
+    "no head": _by_test_set(75.62, 71.48, 74.88, 66.55, 87.08),
+    "no towers": _by_test_set(69.10, 71.28, 70.35, 56.24, 74.27),
+    "window None": _by_test_set(76.10, 73.21, 69.82, 66.76, 87.18),
+    "ord": _by_test_set(75.20, 68.68, 72.44, 61.07, 75.88),
+    "rad": _by_test_set(71.43, 74.31, 72.85, 65.86, 86.69),
+    "ord+rad": _by_test_set(59.98, 55.08, 60.02, 50.78, 66.27),
+}
+ABLATIONS["window 13"] = ABLATIONS["dmon"]
+
+# Two-shot gpt-3.5-turbo-0613. The paper's next sentence swaps CDCP and SciDTB, so these two may be swapped.
+GPT35 = _by_test_set(13.84, 12.03, 11.19, 11.89, 17.24)
+
+# Tables 1 to 3: the metrics of each test set, then each system's scores, test set after test set.
+METRICS = {
+    "abstrct": ("macro_f1", "f1_support", "f1_attack", "f1_none"),
+    "scidtb": ("full_f1", "macro_f1", "f1_related", "f1_none"),
+    "cdcp": ("macro_f1", "f1_related", "f1_none"),
+}
+_ = None
+MAIN: dict[str, dict[str, tuple[float | None, ...]]] = {
+    "abstrct": {
+        "AMPERE++": (63.73, _, _, _, _, _, _, _, _, _, _, _),
+        "RoBERTa": (67.00, _, _, _, 66.00, _, _, _, 69.00, _, _, _),
+        "AMCT-Sci": (68.16, 59.99, 49.12, 95.45, 62.28, 64.71, 24.78, 95.24, 69.43, 55.31, 58.00, 94.76),
+        "TransforMED": (69.96, 58.72, 55.65, 95.51, 69.72, 65.32, 47.00, 96.88, 71.82, 57.14, 63.41, 94.90),
+        "RESATTARG": (70.92, 52.77, 65.38, 94.54, 68.40, 54.73, 56.00, 94.36, 67.66, 49.62, 59.09, 94.21),
+        "DMON": (76.30, 68.25, 64.13, 97.33, 74.16, 73.16, 53.41, 97.27, 74.07, 68.35, 54.05, 97.08),
+    },
+    "scidtb": {
+        "RESARG": (_, 67.60, 38.99, 96.20),
+        "RESATTARG": (_, 73.64, 50.00, 97.28),
+        "BERT": (32.83, 73.89, 50.47, 97.30),
+        "AMCT-Sci": (34.58, 75.89, 54.61, 97.17),
+        "RoBERTa": (35.96, 75.88, 54.25, 97.51),
+        "DMON": (48.37, 87.36, 77.03, 98.70),
+    },
+    "cdcp": {
+        "TSP-PLBA": (_, 34.00, _),
+        "AMPERE++": (63.10, _, _),
+        "RESATTARG": (64.40, 30.60, 98.30),
+        "BERT-Trans": (67.80, 37.30, 98.30),
+        "DMON": (68.14, 38.26, 98.37),
+    },
+}
+TABLE_NUMBERS = {"abstrct": 1, "scidtb": 2, "cdcp": 3}
+
+COMPARABILITY = (
+    "Published DMON scores are means of five seeds with (Bio)LinkBERT and the pair encoder. The paper's code "
+    "picks the epoch on the files that it reports, and lacks some AbstRCT links; ours picks it on dev and reads "
+    "every link."
+)
+NOTES = {
+    "abstrct": [
+        "The published F1 is not always the mean of the published class scores (Mixed: 74.07, 73.16)."
+    ],
+    "scidtb": [
+        "The RESARG and RESATTARG rows equal published scores on another, 60-abstract corpus named SciDTB."
+    ],
+    "cdcp": ["DMON and our rows are scored without transitive closure; the published baselines use it."],
+}
