@@ -8,11 +8,15 @@ from typing import Any
 
 from dmon_kit.corpora import NAMES
 from dmon_kit.document import Corpus
+from dmon_kit.errors import unknown
 from dmon_kit.experiments.jobs import Job, absolute, description
-from dmon_kit.experiments.profiles import get_profile
+from dmon_kit.experiments.profiles import SYSTEMS, get_profile
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.relation_jobs import RelationJob
+from dmon_kit.experiments.segmentation_jobs import SegmenterJob
+from dmon_kit.experiments.segmentation_profiles import SEGMENTER, segmentation_profile
 from dmon_kit.progress import say
+from dmon_kit.settings import Settings
 
 
 @dataclass(repr=False)
@@ -59,6 +63,7 @@ def train(
 
     A finished run comes from its record, and a stopped one resumes from its last epoch. With `search`,
     only dev is scored. `limit` keeps that many documents of each split, to try things out.
+    The system "segmenter" learns to find units; every other one learns to link them.
     """
     job = make_job(
         corpus,
@@ -92,9 +97,18 @@ def make_job(
         corpus = absolute(corpus)
     if "backbone" in settings:
         settings["backbone"] = absolute(settings["backbone"])
-    return RelationJob(
+    kind: type[Job[Any]]
+    chosen: Settings
+    if system == SEGMENTER:
+        kind, chosen = SegmenterJob, segmentation_profile(profile).segmenter_settings(**settings)
+    elif system in SYSTEMS:
+        name = description(corpus, protocol).name
+        kind, chosen = RelationJob, get_profile(profile).settings(system, name, **settings)
+    else:
+        raise unknown("system", system, [*SYSTEMS, SEGMENTER])
+    return kind(
         system=system,
-        settings=get_profile(profile).settings(system, description(corpus, protocol).name, **settings),
+        settings=chosen,
         corpus=corpus,
         profile=profile,
         results=results_folder(results) / profile,

@@ -1,0 +1,107 @@
+"""The recommended segmenter: a fine-tuned encoder, told the text's layout, with valid BIO decoding."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dmon_kit import saving
+from dmon_kit.backbone import Backbone
+from dmon_kit.document import Document
+from dmon_kit.segmentation.decoding import best_valid_tags
+from dmon_kit.segmentation.settings import SegmenterSettings
+from dmon_kit.segmentation.words import TAGS, Span, as_document, find_paragraphs, find_words, with_tags
+from dmon_kit.tokens import Text, in_windows
+
+STEPS = 10  # a place in the text or in a paragraph is told in tenths
+LAYOUT = 4  # numbers a word: see `layout`
+
+
+class Prepared(NamedTuple):
+    """A text, tokenised once for all epochs."""
+
+    text: Text
+    first: Tensor  # (words,): each word's first token
+    layout: Tensor  # (words, LAYOUT)
+
+
+def layout(text: str, words: Sequence[Span]) -> Tensor:
+    """Say where each word stands, since most tokenisers drop line breaks and a window sees only a part.
+
+    The numbers are: where its paragraph starts and ends in the text, where the word stands in the
+    paragraph, and whether it opens the paragraph. Shares, not counts, so that a title is not expected.
+    """
+    n = len(words)
+    rows = [
+        (STEPS * first // n, STEPS * (last - 1) // n, STEPS * (k - first) // (last - first), k == first)
+        for first, last in find_paragraphs(text, words)
+        for k in range(first, last)
+    ]
+    return torch.tensor(rows, dtype=torch.long)
+
+
+class SegmenterNetwork(nn.Module):
+    """The encoder reads windows; a Bi-LSTM then reads all the words, across the windows' seams."""
+
+    def __init__(self, backbone: Backbone, settings: SegmenterSettings) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.dropout = nn.Dropout(settings.dropout)
+        self.place = nn.Embedding(LAYOUT * STEPS, 16)
+        self.lstm = nn.LSTM(backbone.width + LAYOUT * 16, settings.width, bidirectional=True)
+        self.classify = nn.Linear(2 * settings.width, len(TAGS))
+
+    def forward(self, batch: Sequence[Prepared]) -> list[Tensor]:
+        """Return the logits (words, 3) of each text."""
+        logits = []
+        for item, states in zip(batch, self.backbone.read([item.text for item in batch]), strict=True):
+            place = self.place((item.layout + STEPS * torch.arange(LAYOUT)).to(states.device))
+            x = torch.cat([self.dropout(states[item.first]), place.flatten(1)], dim=1)
+            with torch.autocast(x.device.type, enabled=False):  # each length would compile a bf16 kernel
+                logits.append(self.classify(self.lstm(x.float())[0]))
+        return logits
+
+
+class Segmenter:
+    """Finds the argumentative units of a text of any length."""
+
+    def __init__(self, backbone: Backbone, settings: SegmenterSettings) -> None:
+        self.settings = settings
+        self.network = SegmenterNetwork(backbone, settings).eval()
+
+    def predict(self, text: str | Document) -> Document:
+        """Return a document with predicted units in place of any that it had, and no links."""
+        doc = as_document(text)
+        return with_tags(doc, self._tags(doc.text))
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write a folder that `dmon_kit.load` opens anywhere, without the network."""
+        config = {"task": "segmentation", "settings": self.settings.model_dump()}
+        with saving.saving(Path(folder), self.network, config, overwrite=overwrite) as draft:
+            self.network.backbone.describe(draft / "backbone")
+
+    @classmethod
+    def _restore(cls, folder: Path, config: dict[str, Any]) -> Self:
+        settings = SegmenterSettings(**config["settings"])
+        segmenter = cls(Backbone.blank(folder / "backbone", settings), settings)
+        saving.read_weights(folder, segmenter.network)
+        return segmenter
+
+    def _prepare(self, text: str) -> Prepared:
+        backbone, words = self.network.backbone, find_words(text)
+        tokens = in_windows(backbone.tokenizer, text, backbone.limit)
+        return Prepared(
+            tokens, torch.tensor([tokens.locate(*word).start for word in words]), layout(text, words)
+        )
+
+    @torch.no_grad()
+    def _tags(self, text: str) -> np.ndarray:
+        if not find_words(text):
+            return np.zeros(0, int)
+        return best_valid_tags(self.network.eval()([self._prepare(text)])[0].cpu().numpy())
+
+    def __repr__(self) -> str:
+        return f"<Segmenter on {self.settings.backbone}>"

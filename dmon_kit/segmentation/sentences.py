@@ -1,0 +1,53 @@
+"""The segmenter that needs no training: every sentence is a unit."""
+
+from itertools import pairwise
+
+import pysbd
+import regex
+
+from dmon_kit.document import Document
+from dmon_kit.segmentation.words import Span, as_document, find_paragraphs, find_words, with_units
+
+STRETCH = 3000  # characters that pysbd reads at a time, since its cost grows with their square
+
+
+class SentenceSplitter:
+    """Splits English text by pysbd's rules. It cannot tell an argument from the rest, or split a sentence."""
+
+    def predict(self, text: str | Document) -> Document:
+        """Return a document whose units are the sentences that hold a letter or a digit."""
+        doc = as_document(text)
+        words = find_words(doc.text)
+        spans = [(words[first][0], words[last - 1][1]) for first, last in find_sentences(doc.text)]
+        return with_units(doc, [(a, b) for a, b in spans if any(map(str.isalnum, doc.text[a:b]))])
+
+    def __repr__(self) -> str:
+        return "<SentenceSplitter>"
+
+
+def find_sentences(text: str) -> list[Span]:
+    """Return the words of each sentence. Every word is in exactly one."""
+    words = find_words(text)
+    cuts = {len(words)}
+    for first, last in find_paragraphs(text, words):
+        at, end = words[first][0], words[last - 1][1]
+        starts = {at}
+        while at < end:
+            found = [at + start for start in _starts(text[at : min(at + STRETCH, end)])]
+            starts.update(found)
+            # The last sentence of a stretch may go on, so the next stretch begins with it.
+            unfinished = at + STRETCH < end and found and found[-1] > at
+            at = found[-1] if unfinished else at + STRETCH
+        cuts.update(k for k in range(first, last) if words[k][0] in starts)
+    return list(pairwise(sorted(cuts)))
+
+
+def _starts(passage: str) -> list[int]:
+    """Return where pysbd starts a sentence. It alters some signs, so its own offsets can lose text."""
+    passage = regex.sub(r"[\s\p{Cc}]", " ", passage)
+    starts, at = [], 0
+    for sentence in map(str.strip, pysbd.Segmenter(language="en").processor(passage).process()):
+        if sentence and (start := passage.find(sentence, at)) >= 0:
+            starts.append(start)
+            at = start + len(sentence)
+    return [start for start in starts if passage[:start].strip()]  # a stretch may begin inside a sentence

@@ -1,0 +1,48 @@
+"""The settings of the recommended segmenter, and of the paper's taggers."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from dmon_kit.settings import BackboneSettings, Count, Rate, Share, TrainingSettings
+
+Architecture = Literal["baseline", "baseline+input", "baseline+error", "bilstm", "bilstm+input"]
+Embedding = Literal["glove", "bert-input", "bert", "flair"]
+
+# The settings that say where each embedding's weights come from.
+SOURCES: dict[Embedding, tuple[str, ...]] = {
+    "glove": ("glove", "glove_width"),
+    "bert-input": ("backbone",),
+    "bert": ("backbone",),
+    "flair": ("glove", "glove_width", "flair_forward", "flair_backward"),
+}
+
+
+class SegmenterSettings(BackboneSettings):
+    """Everything that determines a fine-tuned segmenter, but its corpus."""
+
+    width: Count = 128  # of each direction of the Bi-LSTM above the encoder
+    dropout: Share = 0.1
+
+
+class TaggerSettings(TrainingSettings):
+    """Everything that determines one cell of the paper's Table 1, but its corpus."""
+
+    architecture: Architecture = "baseline"
+    embedding: Embedding = "glove"
+    width: Count = 128  # of each direction of a Bi-LSTM; this and the dropout are Ajjour et al.'s
+    dropout: Share = 0.2  # before the first Bi-LSTM
+    batch_size: Count = 64
+    learning_rate: Rate = 1e-3
+
+    backbone: str | None = None  # a name on the Hugging Face hub, or a folder
+    glove: str | None = None  # a text file or a zip of them, or the name of one of Stanford's zips
+    glove_width: Count | None = None  # which of a zip's several files to read
+    flair_forward: str | None = None  # a name that Flair knows, or a file
+    flair_backward: str | None = None
+
+    @model_validator(mode="after")
+    def _has_sources(self) -> Self:
+        if missing := [name for name in SOURCES[self.embedding] if getattr(self, name) is None]:
+            raise ValueError(f"the embedding {self.embedding!r} needs the setting {missing[0]!r}")
+        return self

@@ -1,0 +1,59 @@
+"""The paper's five architectures (Figure 1).
+
+    baseline                       Bi-LSTM -> softmax ->               Bi-LSTM -> softmax
+    baseline+input   multi-head -> Bi-LSTM -> softmax ->               Bi-LSTM -> softmax
+    baseline+error                 Bi-LSTM -> softmax -> multi-head -> Bi-LSTM -> softmax
+    bilstm                         Bi-LSTM -> softmax
+    bilstm+input       additive -> Bi-LSTM -> softmax
+
+A text passes through alone, so nothing is padded and no layer needs a mask.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dmon_kit.segmentation.attention import Additive, MultiHead
+from dmon_kit.segmentation.settings import TaggerSettings
+from dmon_kit.segmentation.words import TAGS
+
+CLASSES = len(TAGS) + 1  # the paper's fourth class is padding; it is kept for the width, and never gold
+
+
+class Stage(nn.Module):
+    """Attention or none, a Bi-LSTM, and logits (words, 4)."""
+
+    def __init__(self, d: int, width: int, attention: nn.Module | None, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.attention = attention or nn.Identity()
+        self.dropout = nn.Dropout(dropout)
+        self.lstm = nn.LSTM(d, width, bidirectional=True)
+        self.classify = nn.Linear(2 * width, CLASSES)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.classify(self.lstm(self.dropout(self.attention(x)))[0])
+
+
+class Tagger(nn.Module):
+    """Tags the words of one text from their frozen vectors (words, d)."""
+
+    def __init__(self, d: int, settings: TaggerSettings) -> None:
+        super().__init__()
+        name, width = settings.architecture, settings.width
+        attention = (
+            MultiHead(d) if name == "baseline+input" else Additive(d) if name == "bilstm+input" else None
+        )
+        self.first = Stage(d, width, attention, settings.dropout)
+        self.second = None
+        if name.startswith("baseline"):  # it is meant to correct the first one's errors
+            self.second = Stage(CLASSES, width, MultiHead(CLASSES) if name == "baseline+error" else None)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        """Return the logits (stages, words, 4). Every stage gets a loss, and the last one answers."""
+        first = self.first(vectors.to(self.first.classify.weight))
+        return first[None] if self.second is None else torch.stack([first, self.second(first.softmax(-1))])
+
+    @staticmethod
+    def decode(logits: Tensor) -> np.ndarray:
+        """Return each word's likeliest tag, whatever its neighbours get."""
+        return logits[-1, :, : len(TAGS)].argmax(-1).cpu().numpy()
