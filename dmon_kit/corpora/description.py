@@ -2,12 +2,11 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from dmon_kit.document import Corpus
+from dmon_kit.files import write_text
 
 KNOWN = Path(__file__).with_name("descriptions.json")
 
@@ -37,9 +36,11 @@ class Description:
 
 def known(name: str, protocol: str) -> Description:
     """Return the description of a published corpus that ships with the package."""
-    return Description(**_stored()[f"{name}/{protocol}"])
+    return Description(**json.loads(KNOWN.read_bytes())[f"{name}/{protocol}"])
 
 
-@cache
-def _stored() -> dict[str, Any]:
-    return json.loads(KNOWN.read_text(encoding="utf-8"))
+def store(description: Description, protocol: str) -> None:
+    """Add or replace a description in the package's file, which has one a line."""
+    stored = json.loads(KNOWN.read_bytes()) | {f"{description.name}/{protocol}": asdict(description)}
+    lines = (f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in stored.items())
+    write_text(KNOWN, "{\n" + ",\n".join(lines) + "\n}\n")

@@ -2,32 +2,32 @@
 
 import codecs
 import io
+import os
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from dmon_kit.errors import InputError
+from dmon_kit.formats import limits
+from dmon_kit.formats.report import FileError, Report
 
-MAX_FILE_BYTES = 256 * 2**20
-MAX_UNPACKED_BYTES = 2**30  # of one zip, with the zips inside it
-MAX_ZIP_DEPTH = 3
-MAX_FOLDER_DEPTH = 32
 BOM = "\ufeff"
-
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+_UNREADABLE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
 class File:
     """A file on disk or in a zip. `str(file)` says where, for messages."""
 
-    path: PurePosixPath  # from the folder or zip that the user named
+    path: PurePosixPath  # starts with the name that the user gave; a zip counts as a folder
     place: str
     size: int
-    load: Callable[[], bytes]
+    opener: Callable[[], IO[bytes]]
 
     def __str__(self) -> str:
         return self.place
@@ -37,55 +37,159 @@ class File:
         """The file's name up to the first dot."""
         return self.path.name.partition(".")[0]
 
-    def read(self) -> bytes:
-        """Return the file's bytes."""
-        if self.size > MAX_FILE_BYTES:
-            raise InputError(f"{self}: the file is larger than {MAX_FILE_BYTES >> 20} MiB. Split it.")
-        try:
-            return self.load()
-        except _ZIP_ERRORS as error:
-            raise InputError(f"{self}: cannot be read ({error}). Get a readable copy.") from error
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Open the file's bytes, if they are within the limit."""
+        if self.size > limits.FILE_BYTES:
+            raise FileError(f"{self}: is over the limit of {limits.FILE_BYTES >> 20} MiB a file. Split it.")
+        with _reading(self), self.opener() as stream:
+            yield stream
 
-    def text(self, *, keep_bom: bool = False) -> str:
-        """Return the text with its line ends as they are: UTF-8, UTF-16 or else Windows-1252."""
-        data = self.read()
-        marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-        try:
-            text = data.decode(marks.get(data[:2], "utf-8"))
-        except UnicodeDecodeError:
-            text = data.decode("cp1252")
-        return text if keep_bom else text.removeprefix(BOM)
+    @cached_property
+    def encoding(self) -> str:
+        """UTF-16 if the file has its byte-order mark, else UTF-8 if it is valid, else Windows-1252."""
+        with self.open() as stream:
+            head = stream.read(4096)
+            if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                return "utf-16"
+            if head.count(0) > max(len(head) // 20, 1):
+                raise InputError("is not text, or is UTF-16 without a byte-order mark. Save it as UTF-8.")
+            decoder = codecs.getincrementaldecoder("utf-8")()
+            try:
+                decoder.decode(head)
+                while chunk := stream.read(2**16):
+                    decoder.decode(chunk)
+                decoder.decode(b"", final=True)
+            except UnicodeDecodeError:
+                if not head.startswith(codecs.BOM_UTF8):
+                    return "cp1252"
+            return "utf-8-sig"
+
+    @contextmanager
+    def _decoded(self) -> Iterator[IO[str]]:
+        encoding = self.encoding
+        with self.open() as stream:
+            yield io.TextIOWrapper(stream, encoding, newline="")
+
+    def lines(self) -> Iterator[str]:
+        """Yield the lines with their ends as they are, and without a byte-order mark."""
+        with self._decoded() as stream:
+            yield from stream
+
+    def text(self) -> str:
+        """Return a document's text exactly as it is, but without a byte-order mark."""
+        with self._decoded() as stream:
+            text = stream.read(limits.CHARACTERS + 1)
+            check_length(text)
+        return text
 
 
-def list_files(path: Path) -> list[File]:
+def check_length(text: str) -> None:
+    """Refuse a text that is over the limit."""
+    if len(text) > limits.CHARACTERS:
+        raise InputError(f"the text is over the limit of {limits.CHARACTERS:,} characters. Split it.")
+
+
+@contextmanager
+def _reading(place: object) -> Iterator[None]:
+    """Turn whatever a damaged file or zip raises into an error that names it."""
+    try:
+        yield
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(f"{place}: {error}") from None
+    except UnicodeError:
+        raise FileError(f"{place}: is not valid UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.") from None
+    except _UNREADABLE as error:
+        raise FileError(f"{place}: cannot be read ({error}). Use a whole, readable copy.") from None
+
+
+def as_path(location: str | os.PathLike[str]) -> Path:
+    """Return a user's path, with `~` as their home."""
+    return Path(os.path.expanduser(location))  # noqa: PTH111 (Path's own fails on a name like ~notes.txt)
+
+
+def list_files(path: Path, report: Report) -> list[File]:
     """Return the files in a file, folder or zip, sorted, without hidden files and archive clutter."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the spelling and the working folder.")
-    found = _on_disk(path, PurePosixPath() if path.is_dir() else PurePosixPath(path.name))
-    return sorted(found, key=lambda file: file.path.parts)
+    walk = _Walk(report)
+    with report.at(path), _reading(path):
+        if not path.exists():
+            raise InputError("does not exist. Check the spelling and the working folder.")
+        walk.disk(path, PurePosixPath(path.name or "folder"), siblings=())
+    return sorted(walk.files, key=lambda file: file.path.parts)
 
 
 def _clutter(name: str) -> bool:
-    return name.startswith((".", "~$")) or name == "__MACOSX"
+    return name.startswith((".", "~$")) or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
 
 
-def _on_disk(path: Path, inner: PurePosixPath) -> Iterator[File]:
-    if not path.is_dir():
-        yield from _opened(File(inner, str(path), path.stat().st_size, path.read_bytes), 1)
-        return
-    for name in (child.name for child in path.iterdir()):
-        if not _clutter(name) and not (name.endswith(".zip") and (path / name[:-4]).is_dir()):
-            yield from _on_disk(path / name, inner / name)
+class _Walk:
+    """Gathers files from folders and zips, within the limits."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.files: list[File] = []
+        self.visited: set[Path] = set()  # symbolic links can lead in a circle
+        self.unpacked = 0
+
+    def disk(self, path: Path, inner: PurePosixPath, siblings: Collection[PurePosixPath]) -> None:
+        with self.report.at(path), _reading(path):
+            if len(inner.parts) > limits.FOLDER_DEPTH:
+                raise InputError(f"is over the limit of {limits.FOLDER_DEPTH} nested folders. Move it up.")
+            if path.is_file():
+                self.unpacked = 0
+                self.add(File(inner, str(path), path.stat().st_size, lambda: path.open("rb")), siblings, path)
+            elif not path.is_dir():
+                self.report.note("is a broken link or not a plain file, and was passed over.")
+            elif path.resolve() not in self.visited:
+                self.visited.add(path.resolve())
+                children = sorted(child for child in path.iterdir() if not _clutter(child.name))
+                folders = {inner / child.name for child in children if child.is_dir()}
+                for child in children:
+                    self.disk(child, inner / child.name, folders)
+
+    def add(self, file: File, folders: Collection[PurePosixPath], path: Path | None, depth: int = 1) -> None:
+        if file.path.suffix.lower() != ".zip":
+            self.files.append(file)
+        elif file.path.with_suffix("") in folders:
+            self.report.note("was passed over for the unpacked folder beside it.")
+        elif depth > limits.ZIP_DEPTH:
+            raise InputError(
+                f"{file.path.name} is over the limit of {limits.ZIP_DEPTH} nested zips. Unpack it."
+            )
+        elif path:
+            self.zip(file, zipfile.ZipFile(path), depth)
+        else:
+            with file.open() as stream:
+                archive = zipfile.ZipFile(io.BytesIO(stream.read(file.size)))
+            self.zip(file, archive, depth)
+
+    def zip(self, file: File, archive: zipfile.ZipFile, depth: int) -> None:
+        self.unpacked += unpacked_size(archive)
+        if self.unpacked > limits.UNPACKED_BYTES:
+            raise InputError(
+                f"unpacks to over the limit of {limits.UNPACKED_BYTES >> 30} GiB. Unpack it first."
+            )
+        members = []
+        for info in archive.infolist():
+            name = info.filename.replace("\\", "/")
+            inner = PurePosixPath(name.lstrip("/"))
+            if ".." in inner.parts:
+                raise InputError(f"holds {name!r}, which points outside the zip. Zip the files again.")
+            if not name.endswith("/") and not any(map(_clutter, inner.parts)):
+                opener = partial(archive.open, info)
+                members.append(File(file.path / inner, f"{file}/{inner}", info.file_size, opener))
+        folders = {member.path.parent for member in members}
+        for member in members:
+            self.add(member, folders, None, depth + 1)
 
 
-def _opened(file: File, depth: int) -> Iterator[File]:
-    if file.path.suffix.lower() != ".zip":
-        yield file
-        return
-    archive = zipfile.ZipFile(io.BytesIO(file.read()))
-    for info in archive.infolist():
-        inner = PurePosixPath(info.filename)
-        if not info.is_dir() and not any(map(_clutter, inner.parts)):
-            path = file.path.with_suffix("") / inner
-            member = File(path, f"{file}/{inner}", info.file_size, partial(archive.read, info))
-            yield from _opened(member, depth + 1)
+def unpacked_size(archive: zipfile.ZipFile) -> int:
+    """Return the most bytes that reading the zip can give."""
+    if any(
+        info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in archive.infolist()
+    ):
+        # Python cannot stop the other methods at the size that the zip declares.
+        raise InputError("is compressed with another method than Deflate. Unpack it first.")
+    return sum(info.file_size for info in archive.infolist())

@@ -1,0 +1,97 @@
+"""Loading and describing a corpus by its name or path."""
+
+import os
+from pathlib import Path
+
+from dmon_kit.corpora.description import Description, known
+from dmon_kit.corpora.locating import download, files_of, locate
+from dmon_kit.corpora.published import PUBLISHED, Splits
+from dmon_kit.corpora.splitting import read_splits
+from dmon_kit.document import Corpus
+from dmon_kit.errors import InputError, unknown
+from dmon_kit.formats.report import Report
+from dmon_kit.formats.source import File, as_path
+
+NAMES = ("sample", *PUBLISHED)
+_SAMPLE = Path(__file__).parents[1] / "sample"
+
+
+def load_corpus(
+    name_or_path: str | os.PathLike[str],
+    *,
+    protocol: str = "paper",
+    accept_terms: bool = False,
+    split_seed: int = 0,
+) -> Corpus:
+    """Load one of `NAMES`, or the annotated documents in a file, folder or zip.
+
+    `protocol` is "paper" or, for CDCP, "merged". `accept_terms` allows the download of a corpus that has
+    terms. `split_seed` draws the splits that a path does not have; it is not the seed of training.
+    """
+    _check(name_or_path, protocol)
+    if isinstance(name_or_path, str) and name_or_path in PUBLISHED:
+        return _published(name_or_path, protocol, accept_terms)
+    path = _SAMPLE if name_or_path == "sample" else as_path(name_or_path)
+    report = Report()
+    splits = read_splits(path, split_seed, report)
+    report.warn()
+    name = path.resolve().name if path.name in ("", "..") else path.name
+    return assemble(name.partition(".")[0] or "corpus", splits, protocol)
+
+
+def describe(
+    name_or_path: str | os.PathLike[str], protocol: str = "paper", *, split_seed: int = 0
+) -> Description:
+    """Return a corpus's fingerprint, labels and sizes. A published corpus need not be present."""
+    _check(name_or_path, protocol)
+    if isinstance(name_or_path, str) and name_or_path in PUBLISHED:
+        return known(name_or_path, protocol)
+    return Description.of(load_corpus(name_or_path, protocol=protocol, split_seed=split_seed))
+
+
+def available(name: str) -> bool:
+    """Whether a named corpus is on this machine, so that loading it needs no download."""
+    if name not in NAMES:
+        raise unknown("corpus", name, NAMES)
+    return name == "sample" or locate(name)[0] is not None
+
+
+def assemble(name: str, splits: Splits, protocol: str) -> Corpus:
+    """Return the corpus with each split sorted by id, so that the order of files never matters."""
+    return Corpus(
+        name, {split: sorted(docs, key=lambda doc: doc.id) for split, docs in splits.items()}, protocol
+    )
+
+
+def _check(name: object, protocol: str) -> None:
+    looks_like_path = isinstance(name, os.PathLike) or (isinstance(name, str) and set(name) & set("./\\~"))
+    if not (name in NAMES or looks_like_path or str(name) in (path.name for path in Path().iterdir())):
+        raise InputError(f"{unknown('corpus', name, NAMES)} Or give the path of a file, folder or zip.")
+    protocols = PUBLISHED[name].protocols if isinstance(name, str) and name in PUBLISHED else ("paper",)
+    if protocol not in protocols:
+        raise unknown(f"{name} protocol", protocol, protocols)
+
+
+def _published(name: str, protocol: str, accept_terms: bool) -> Corpus:
+    path, files, searched = locate(name)
+    if path:
+        return _verified(name, protocol, files, path)
+    with download(name, searched, accept_terms) as path:
+        return _verified(name, protocol, files_of(name, path), "the download")
+
+
+def _verified(name: str, protocol: str, files: list[File], place: object) -> Corpus:
+    """Parse a corpus and check its content: hosts rebuild their archives, so a checksum would not do."""
+    corpus, expected = assemble(name, PUBLISHED[name].parse(files, protocol), protocol), known(name, protocol)
+    if corpus.fingerprint != expected.fingerprint:
+        sizes = [
+            f"{split} has {len(docs)} documents, not {len(expected.sizes[split])}"
+            for split, docs in corpus.splits.items()
+            if len(docs) != len(expected.sizes[split])
+        ]
+        difference = "; ".join(sizes) or "a text, unit or link has changed"
+        raise InputError(
+            f"{place} differs from the published {name}: {difference}. "
+            f"Replace it with {PUBLISHED[name].url}, or load it by its path as a corpus of your own."
+        )
+    return corpus

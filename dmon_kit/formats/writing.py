@@ -1,0 +1,58 @@
+"""Writing documents in a chosen format, whole or not at all."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+from dmon_kit.document import Document
+from dmon_kit.errors import InputError, unknown
+from dmon_kit.files import staged
+from dmon_kit.formats import brat, conll, jsonl, table
+from dmon_kit.formats.losses import Losses
+from dmon_kit.formats.report import FormatWarning
+from dmon_kit.formats.source import as_path
+
+_WRITERS = {"brat": brat.write, "conll": conll.write, "csv": table.write, "jsonl": jsonl.write}
+FORMATS = tuple(_WRITERS)
+
+
+def write(
+    docs: Iterable[Document] | Document,
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write documents, one at a time, as "brat" (a folder), "conll", "csv" or "jsonl".
+
+    The format defaults to the path's suffix, and to brat if it has none. A `FormatWarning` lists what
+    the format cannot hold. `overwrite` replaces a file, or a folder that holds only an earlier export.
+    """
+    path = as_path(path).resolve()
+    if format is None and path.suffix and path.suffix[1:].lower() not in FORMATS:
+        raise InputError(f"{path}: end the name in .conll, .csv or .jsonl, or choose a format: {FORMATS}.")
+    format = (format or path.suffix[1:] or "brat").lower()
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    losses = Losses()
+    try:
+        _check_target(path, format)
+        with staged(path, overwrite=overwrite or (path.is_dir() and not any(path.iterdir()))) as draft:
+            _WRITERS[format]([docs] if isinstance(docs, Document) else docs, draft, losses)
+            _check_target(path, format)  # again: a long prediction leaves time to put files there
+    except (OSError, UnicodeEncodeError) as error:
+        raise InputError(f"{path} was not written ({error}). Mend that, or choose another place.") from error
+    if lost := losses.describe(format):
+        warnings.warn("\n".join([*lost, "JSON Lines holds everything."]), FormatWarning, stacklevel=2)
+
+
+def _check_target(path: Path, format: str) -> None:
+    if path.exists() and not (path.is_dir() if format == "brat" else path.is_file()):
+        wanted = "folder" if format == "brat" else "file"
+        raise InputError(f"{path} exists and is not a {wanted}, which {format} needs. Choose another name.")
+    if path.is_dir() and (others := brat.strangers(path)):
+        raise InputError(
+            f"{path} exists and holds files that the kit did not write, such as {others[0]!r}. "
+            "The kit never replaces those: choose a new folder."
+        )
