@@ -96,6 +96,12 @@ class Document:
             graph.add_edge(link.source, link.target, label=link.label, confidence=link.confidence)
         return graph
 
+    def _repr_png_(self) -> bytes:
+        """Show the argument graph in a notebook, as a picture so that GitHub shows it too."""
+        from dmon_kit.views.diagrams import draw_document
+
+        return draw_document(self)._repr_png_()
+
 
 @dataclass(frozen=True, repr=False)
 class Corpus:
