@@ -1,0 +1,1 @@
+"""Asking a language model for the links, on this machine or through an OpenAI-compatible service."""
