@@ -12,6 +12,7 @@ import numpy as np
 
 from dmon_kit.document import Corpus, Document
 from dmon_kit.experiments.jobs import Job
+from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.relation_jobs import training_fields
 from dmon_kit.segmentation.scores import confusion, link_f1, score_tags
 from dmon_kit.segmentation.settings import SOURCES, SegmenterSettings, TaggerSettings
@@ -52,7 +53,7 @@ class TaggerJob(Job[TaggerSettings]):
         digest = hashlib.sha256(json.dumps(sources).encode()).hexdigest()
         return self.results / "work" / "embeddings" / f"{self.settings.embedding}-{digest[:12]}"
 
-    def run(self, *, keep_model: bool = False, device: str | None = None) -> Any:
+    def run(self, *, keep_model: bool = False, device: str | None = None) -> Record:
         """A tagger is only measured, never saved."""
         if not self.path.exists():
             for trial in self.trials:
@@ -67,7 +68,7 @@ class TaggerJob(Job[TaggerSettings]):
         from dmon_kit.training.segmentation import learning_splits, train_tagger
 
         learning_splits(corpus)
-        best = max(self.trials, key=lambda trial: trial.run().metrics["dev"]["macro_f1"], default=self)
+        best = max(self.trials, key=_merit, default=self)
         settings = self.settings.model_copy(update={"learning_rate": best.settings.learning_rate})
         texts = [doc.text for docs in corpus.splits.values() for doc in docs if find_words(doc.text)]
         vectors = dict(zip(texts, embed(texts, settings, self.cache, find_device(device)), strict=True))
@@ -127,6 +128,11 @@ class ChainJob(Job[Settings]):
                 "link_f1_gold_units": link_f1(gold, map(model.predict, gold)),
             }
         return found.model_dump(include={"labels", "predictions", "counts"}) | {"metrics": metrics}, None
+
+
+def _merit(trial: TaggerJob) -> tuple[float, float]:
+    """As among epochs: the dev score decides, and among equal ones the lower dev loss."""
+    return max((point["dev_macro_f1"], -point["dev_loss"]) for point in trial.run().curve)
 
 
 def tag_fields(corpus: Corpus, tag: Callable[[str], np.ndarray]) -> dict[str, Any]:

@@ -9,6 +9,9 @@ from dmon_kit.document import Document
 from dmon_kit.segmentation.words import Span, as_document, find_paragraphs, find_words, with_units
 
 STRETCH = 3000  # characters that pysbd reads at a time, since its cost grows with their square
+# pysbd gets spaces for line breaks and control characters, and for a citation after a full stop,
+# such as ".[12, 13, 14]", on which its time grows exponentially.
+_HIDDEN = regex.compile(r"[\s\p{Cc}]|(?<=[.∯])(?:\[[\d,\s-]+\]?)+")
 
 
 class SentenceSplitter:
@@ -44,7 +47,7 @@ def find_sentences(text: str) -> list[Span]:
 
 def _starts(passage: str) -> list[int]:
     """Return where pysbd starts a sentence. It alters some signs, so its own offsets can lose text."""
-    passage = regex.sub(r"[\s\p{Cc}]", " ", passage)
+    passage = _HIDDEN.sub(lambda match: " " * len(match[0]), passage)
     starts, at = [], 0
     for sentence in map(str.strip, pysbd.Segmenter(language="en").processor(passage).process()):
         if sentence and (start := passage.find(sentence, at)) >= 0:
