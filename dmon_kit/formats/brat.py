@@ -16,7 +16,7 @@ from dmon_kit.formats.losses import Losses
 from dmon_kit.formats.report import Report, show
 from dmon_kit.formats.source import BOM, File
 
-_OFFSETS = r"[0-9]{1,12} +[0-9]{1,12}"
+_OFFSETS = r"[0-9]{1,12}\s+[0-9]{1,12}"
 _ATTRIBUTE = (r"(\S+)\s+(\S+)\s*(.*)", "A1<tab>Stance T1 For")
 _LINES = {  # the first letter of a line -> what follows its id, and an example
     "T": (rf"(\S+)\s+({_OFFSETS}(?:; ?{_OFFSETS})*)(?:\s+(.*))?", "T1<tab>Claim 0 11<tab>Plant trees"),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
@@ -37,7 +37,7 @@ class _Link(_Record):
 
 
 class _Document(_Record):
-    format: int = FORMAT
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
     id: int | str
     text: str
     units: list[_Unit] | None = None
@@ -63,10 +63,9 @@ def read(file: File, report: Report) -> Iterator[Document]:
 
 
 def _document(value: Any, report: Report) -> Document:
-    if isinstance(value, dict) and value.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
-        raise InputError(
-            f"has format {show(value['format'])}; this kit reads format {FORMAT}. Update the kit."
-        )
+    number = value.get("format") if isinstance(value, dict) else None
+    if isinstance(number, int | float) and number > FORMAT:  # first, since its keys may be other ones
+        raise InputError(f"has format {show(number)}; this kit reads format {FORMAT}. Update the kit.")
     record = records.validate(_Document, value)
     units, links = record.units or [], record.links or []
     if extra := {key for part in (record, *units, *links) for key in part.model_extra or ()}:

@@ -147,7 +147,7 @@ def _confirm(parts: list[File]) -> str:
 
 
 def unify_labels(docs: list[Document], report: Report) -> list[Document]:
-    """Give labels that differ only in case, or in how an accent is stored, their most common spelling."""
+    """Give labels that differ only in case, a final stop or an accent's code their usual spelling."""
     types = _respellings((unit.label for doc in docs for unit in doc.units if unit.label), report)
     labels = _respellings((link.label for doc in docs for link in doc.links), report)
     if not types and not labels:
@@ -165,7 +165,7 @@ def unify_labels(docs: list[Document], report: Report) -> list[Document]:
 def _respellings(labels: Iterable[str], report: Report) -> dict[str, str]:
     groups = defaultdict(list)
     for label, _ in Counter(labels).most_common():
-        groups[unicodedata.normalize("NFKC", label).casefold()].append(label)
+        groups[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
     changes = {rare: usual for usual, *others in groups.values() for rare in others}
     for rare, usual in changes.items():
         report.note(f"The label {show(rare)} was read as {show(usual)}.")

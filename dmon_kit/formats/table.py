@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,11 @@ def read(file: File, report: Report) -> Iterator[Document]:
 
 
 def _id(cell: str) -> str:
-    """Return an id without the `.0` that spreadsheets and pandas add to whole numbers."""
-    return re.sub(r"^([0-9]+)\.0+$", r"\1", unicodedata.normalize("NFC", cell).strip())
+    """Return an id, with a whole number written plainly: spreadsheets turn 10 into 10.0 or 1E+01."""
+    cell = unicodedata.normalize("NFC", cell).strip()
+    if re.fullmatch(r"[0-9](\.[0-9]+)?[eE]\+0?[0-4]", cell):  # larger ones have lost digits
+        cell = f"{Decimal(cell):f}"
+    return re.sub(r"^([0-9]+)\.0+$", r"\1", cell)
 
 
 def _key(row: dict[str, str], column: str) -> str:
@@ -99,7 +103,7 @@ def _document(id: str, rows: list[Row], labels: set[str], sheet: Sheet, report: 
             report.note(
                 f"the units of {show(id)} are not in the order of their numbers; the rows' order counts."
             )
-    if not (units or text) and "document_text" not in sheet.columns:
+    if not (units or text or "document_attributes" in whole):
         raise InputError(f"the document {show(id)} has no unit. Fill in the row, or remove it.")
     draft = Draft(id, text, list(units), report)
 
@@ -179,7 +183,8 @@ def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:
         for doc in docs:
             id = losses.unique_id(doc, _id(doc.id))
             rows = list(_rows(doc)) or [{}]
-            rows[0] |= {"document_text": doc.text, "document_attributes": doc.attributes}
+            attributes = doc.attributes if doc.text else records.dump(doc.attributes)  # never a bare row
+            rows[0] |= {"document_text": doc.text, "document_attributes": attributes}
             for row in rows:
                 writer.writerow({column: _cell(value) for column, value in (row | {"document": id}).items()})
 

@@ -82,7 +82,9 @@ def test_other_files_in_a_folder_are_noted(put, tmp_path):
 
 
 def test_labels_take_their_most_common_spelling(put):
-    path = put("a.csv", SHEET + "a,2,Two.,1,SUPPORT\na,3,Three.,1,Support\na,4,Four.,1,Support")
+    path = put(
+        "a.csv", SHEET + "a,2,Two.,1,SUPPORT\na,3,Three.,1,Support\na,4,Four.,1,Support\na,5,Five.,1,support."
+    )
     with pytest.warns(FormatWarning, match="'SUPPORT' was read as 'Support'"):
         assert {link.label for link in dk.read(path)[0].links} == {"Support"}
 

@@ -40,6 +40,7 @@ SPELLINGS = {
     "padding": saved(["", *row, ""] for row in ROWS),
     "spaces": TYPED.replace("a,2,", " a , 2 , ").replace(",support", " , support "),
     "floats": TYPED.replace("1,", "1.0,").replace("a,2", "a,2.00"),
+    "exponents": TYPED.replace("a,1", "a,1.00E+00"),
     "merged cells": TYPED.replace("a,2", ",2").replace("a,3", ",3"),
     "named units": TYPED.replace("a,1", "a,Main claim").replace(",1,", ",main claim,"),
     "dashes": TYPED.replace(".,,", ".,-,none"),
