@@ -142,4 +142,5 @@ def name_of(config: dict[str, Any]) -> str:
     details = [where, f"{config['prompt']} prompt", f"{config['shots']}-shot"]
     details += [f"{name} {config[name]}" for name in ("seed", "reply_tokens") if config[name]]
     details += ["reasoning"] * config["reasoning"]
+    details += [] if config["template"].startswith(f"{config['prompt']}.jinja@") else ["own template"]
     return f"{model} ({', '.join(details)})"

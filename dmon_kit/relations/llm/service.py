@@ -134,8 +134,8 @@ class ServedModel:
 
     def _judge(self, error: Any) -> str | None:
         """Raise where no request can succeed. Return the failure of this one, or None to try it again."""
-        status, said = error.status_code, self._hide_key(error.message)
-        self._last_error = said[:300]
+        status, said = error.status_code, self._hide_key(" ".join(error.response.text.split()))
+        self._last_error = f"{status} {said[:300]}"
         cure = None
         if status == 402 or "insufficient_quota" in said:
             cure = "The account's quota is used up. Add credit."

@@ -1,0 +1,180 @@
+"""The HTTP client against a scripted server."""
+
+import threading
+
+import pytest
+
+from dmon_kit.errors import InputError
+from dmon_kit.relations.llm.service import PATIENCE
+
+pytest.importorskip("openai")
+
+RIGHT = '[[2, 1, "support"]]'
+
+
+def error(status, message="", **fields):
+    return status, {"error": {"message": message, **fields}}
+
+
+def about(name, request):
+    return f'"{name} a"' in request["messages"][-1]["content"]
+
+
+def test_right_answers_score_full_marks_and_are_not_asked_for_twice(server, served_job):
+    server.script = lambda request: RIGHT
+    job = served_job()
+    record = job.run()
+    assert record.metrics["test"]["macro_f1"] == record.metrics["test"]["macro_f1_answered"] == 100
+    assert server.keys == {"Bearer made-up-secret"}
+    assert server.requests[0].keys() == {"model", "messages", "max_tokens", "temperature"}
+    job.path.unlink()
+    assert job.unanswered() == []
+    assert job.run().found == record.found
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason", "attempts"),
+    [
+        (lambda server: error(429, type="rate_limit_exceeded"), "no reply", 2),
+        (lambda server: error(500), "no reply", 2),
+        pytest.param(lambda server: None, "no reply", 2, id="time-out", marks=pytest.mark.slow),
+        (lambda server: (200, b"<html>"), "no reply", 1),
+        (lambda server: (200, {"choices": []}), "no reply", 1),
+        (lambda server: error(400, code="context_length_exceeded"), "prompt too long", 1),
+        (lambda server: error(400, code="content_filter"), "refused", 1),
+        (lambda server: server.completion(None), "empty", 1),
+        (lambda server: server.completion(RIGHT, "length"), "cut off", 1),
+        (lambda server: '[[2, 1, "support"', "unreadable", 1),
+    ],
+)
+def test_a_failed_reply_links_nothing_and_is_counted(server, served_job, answer, reason, attempts):
+    server.script = lambda request: answer(server) if about("one", request) else RIGHT
+    record = served_job({"timeout": 60 if answer(server) else 3}).run()
+    assert record.predictions["test"]["one"] == []
+    assert record.found["splits"]["test"]["failures"] == {reason: 1}
+    assert sum(about("one", request) for request in server.requests) == attempts
+    metrics = record.metrics["test"]
+    assert metrics["failure_rate"] == pytest.approx(100 / 3)
+    assert metrics["macro_f1"] == pytest.approx((100 * 48 / 49 + 80) / 2)
+    assert metrics["macro_f1_answered"] == 100
+
+
+def test_answered_cells_with_the_pair_prompt(server, served_job):
+    """Asked about b, the model is unreadable but for `one`, where it links b to both a and c."""
+
+    def script(request):
+        source = request["messages"][-1]["content"].splitlines()[0]
+        return "support" if "one b" in source else "hm" if ' b"' in source else "none"
+
+    server.script = script
+    metrics = served_job(prompt="pair").run().metrics["test"]
+    assert metrics["failure_rate"] == pytest.approx(100 * 4 / 18)
+    assert metrics["macro_f1_answered"] == pytest.approx(100 * (42 / 43 + 2 / 3) / 2)
+
+
+def test_no_answered_score_without_an_answer(server, served_job):
+    server.script = lambda request: "I would rather not."
+    metrics = served_job().run().metrics["test"]
+    assert metrics["failure_rate"] == 100
+    assert "macro_f1_answered" not in metrics
+
+
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_a_passing_error_is_retried(server, served_job, status):
+    server.script = lambda request: error(status) if len(server.requests) == 1 else RIGHT
+    assert served_job().run().metrics["test"]["failure_rate"] == 0
+    assert len(server.requests) == 4
+
+
+def test_only_missing_replies_are_asked_for_again(server, served_job):
+    server.script = lambda request: error(500) if about("two", request) else "unreadable"
+    job = served_job()
+    job.run()
+    job.path.unlink()
+    server.requests.clear()
+    job.run()
+    assert server.requests and all(about("two", request) for request in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cure"),
+    [
+        (error(401, "Incorrect API key: made-up-secret, sk-ab***yz"), "Set OPENAI_API_KEY"),
+        (error(404, code="model_not_found"), "has no model 'm', or has retired it"),
+        (error(429, type="insufficient_quota", code="any"), "Add credit"),
+        (error(400, "Unsupported parameter: 'max_tokens'"), "Set reasoning to True"),
+    ],
+)
+def test_a_hopeless_error_stops_at_the_first_request(server, served_job, answer, cure):
+    server.script = lambda request: answer
+    job = served_job({"concurrency": 4})
+    with pytest.raises(InputError, match=cure) as caught:
+        job.run()
+    assert len(server.requests) == 1
+    assert not job.path.exists()
+    assert "made-up-secret" not in str(caught.value) and "sk-ab" not in str(caught.value)
+    assert caught.value.__suppress_context__
+
+
+def test_a_run_stopped_by_the_quota_resumes(server, served_job):
+    server.script = lambda r: error(429, type="insufficient_quota") if len(server.requests) == 6 else "none"
+    job = served_job(prompt="pair")
+    with pytest.raises(InputError, match="quota"):
+        job.run()
+    assert (len(server.requests), len(job.unanswered())) == (6, 13)
+    assert job.run().metrics["test"]["failure_rate"] == 0
+    assert len(server.requests) == 19
+
+
+@pytest.mark.parametrize(("prompt", "sent"), [("pair", PATIENCE), ("document", 3)])
+def test_a_broken_service_leaves_no_record(server, served_job, prompt, sent):
+    server.script = lambda request: error(500, "out of memory")
+    job = served_job({"retries": 0}, prompt=prompt)
+    with pytest.raises(InputError, match=r"no answer.*out of memory"):
+        job.run()
+    assert len(server.requests) == sent
+    assert not job.path.exists()
+
+
+def test_the_token_cap_holds_when_the_estimate_was_too_low(server, served_job):
+    server.script = lambda request: server.completion("none", tokens=600)
+    with pytest.raises(InputError, match="1,200 tokens"):
+        served_job({"max_tokens": 1000}, prompt="pair").run()
+    assert len(server.requests) == 2
+
+
+def test_requests_run_side_by_side(server, served_job):
+    both = threading.Barrier(2, timeout=30)
+    server.script = lambda request: RIGHT if len(server.requests) == 1 or both.wait() >= 0 else None
+    assert served_job({"concurrency": 2, "retries": 0}).run().metrics["test"]["macro_f1"] == 100
+
+
+def test_a_reasoning_model_gets_no_temperature(server, served_job):
+    served_job(reasoning=True, reply_tokens=999).run()
+    assert server.requests[0].keys() == {"model", "messages", "max_completion_tokens"}
+    assert server.requests[0]["max_completion_tokens"] == 999
+
+
+def test_neither_key_nor_address_is_stored(server, served_job, results, capsys):
+    server.script = lambda request: server.completion("[] made-up-secret", model="/home/weights.gguf")
+    job = served_job()
+    job.run()
+    stored = b"".join(file.read_bytes() for file in results.rglob("*") if file.is_file())
+    everything = stored.decode("latin-1") + str(capsys.readouterr()) + repr(job)
+    assert "made-up-secret" not in everything and "127.0.0.1" not in everything
+    assert "weights.gguf" not in job.path.read_text()
+
+
+def test_a_malformed_key_is_not_sent(server, served_job, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "two\nlines")
+    with pytest.raises(InputError, match="Set it again"):
+        served_job().run()
+    assert not server.requests
+
+
+def test_a_damaged_cache_is_named(served_job, small, results):
+    (results / "demo/work").mkdir(parents=True)
+    (results / f"demo/work/replies-{small.fingerprint}.sqlite").write_text("not a database " * 20)
+    with pytest.raises(InputError, match=r"replies-.*Move it"):
+        served_job().run()
