@@ -9,11 +9,16 @@ from pathlib import Path
 from dmon_kit.errors import InputError
 
 
+def check_free(path: Path, *, overwrite: bool) -> None:
+    """Refuse to replace an existing output unasked."""
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another name, or pass overwrite=True (--overwrite).")
+
+
 @contextmanager
 def staged(path: Path, *, overwrite: bool) -> Iterator[Path]:
     """Yield a hidden place to build a file or folder, and move it to `path` if all goes well."""
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Choose another name, or pass overwrite=True (--overwrite).")
+    check_free(path, overwrite=overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
@@ -21,9 +26,14 @@ def staged(path: Path, *, overwrite: bool) -> Iterator[Path]:
         for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
             with file.open("rb+") as stream:
                 os.fsync(stream.fileno())
-        if draft.is_dir() and path.is_dir():  # a rename cannot replace a folder that holds files
-            path.rename(Path(folder, f"{path.name}.old"))
-        draft.replace(path)
+        old = Path(folder, f"{path.name}.old")
+        try:
+            if draft.is_dir() and path.is_dir():  # a rename cannot replace a folder that holds files
+                path.rename(old)
+            draft.replace(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -76,8 +76,6 @@ NOTES = {
     "abstrct": [
         "The published F1 is not always the mean of the published class scores (Mixed: 74.07, 73.16)."
     ],
-    "scidtb": [
-        "The RESARG and RESATTARG rows equal published scores on another, 60-abstract corpus named SciDTB."
-    ],
+    "scidtb": ["The RESARG and RESATTARG rows equal scores published on another, 60-abstract SciDTB."],
     "cdcp": ["DMON and our rows are scored without transitive closure; the published baselines use it."],
 }

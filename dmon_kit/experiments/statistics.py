@@ -35,9 +35,9 @@ def macro_f1(counts: np.ndarray) -> np.ndarray:
     return f1.sum(-1) / np.maximum((totals > 0).sum(-1), 1)
 
 
-def stacked(runs: Sequence[Scored], split: str) -> np.ndarray:
-    """Return the confusion counts (runs, documents, L, L) of one split, with documents sorted by id."""
-    counts = np.array([[run.counts[split][doc] for doc in sorted(run.counts[split])] for run in runs])
+def stacked(runs: Sequence[Scored], split: str, docs: Sequence[str] = ()) -> np.ndarray:
+    """Return the confusion counts (runs, documents, L, L) of `docs`, or of the whole split."""
+    counts = np.array([[run.counts[split][doc] for doc in docs or runs[0].counts[split]] for run in runs])
     size = round(counts.shape[-1] ** 0.5)
     return counts.reshape(*counts.shape[:2], size, size)
 

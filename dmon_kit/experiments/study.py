@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
+import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from dmon_kit.corpora import NAMES, describe
@@ -21,8 +22,6 @@ from dmon_kit.settings import Count, Settings
 
 def _from_text(value: Any) -> Any:
     """Papermill's -p passes a mapping as text."""
-    import yaml
-
     try:
         return yaml.safe_load(value) if isinstance(value, str) else value
     except yaml.YAMLError:
@@ -185,3 +184,11 @@ class OneRun(Study):
         if not (self.train or job.path.exists()):
             raise InputError(f"There is no record {job.path}, and training is off. Set train to True.")
         return job.run(keep_model=not job.path.exists())
+
+
+class OwnData(Study):
+    """The parameters of the notebook for one's own texts."""
+
+    data: Path | None = None
+    texts: Path | None = None
+    export: Path | None = None

@@ -98,9 +98,15 @@ def _on_slurm(jobs: Sequence[Job[Any]], parameters: dict[str, Any]) -> dict[str,
     if not shutil.which("srun"):
         raise InputError("Slurm's `srun` is not on the path. Start from a login node, or leave out --slurm.")
     executor = submitit.AutoExecutor(folder=jobs[0].results / "work" / "slurm", cluster="slurm")
-    executor.update_parameters(**{"name": "dmon", "timeout_min": 12 * 60} | parameters)
+    try:
+        executor.update_parameters(**{"name": "dmon", "timeout_min": 12 * 60} | parameters)
+        tasks = executor.map_array(_attempt, jobs)
+    except (NameError, ValueError, submitit.core.utils.FailedJobError) as error:
+        raise InputError(
+            f"Slurm refused the jobs: {str(error).strip()}\nCorrect the `slurm` parameters."
+        ) from None
     failures = {}
-    for job, task in zip(jobs, executor.map_array(_attempt, jobs), strict=True):
+    for job, task in zip(jobs, tasks, strict=True):
         try:
             why = task.result()
         except submitit.core.utils.UncompletedJobError:

@@ -102,9 +102,7 @@ def shuffle_figure(n: int = 6, window: int = 4, seed: int = 0) -> Plot:
     for shuffle in (None, "ord", "rad", "ord+rad"):
         rows, cols = crop(n, window, torch.Generator().manual_seed(seed), shuffle)
         _cells(axes[str(shuffle)], rows.numpy(), cols.numpy(), shuffle or "Crop")
-    plot.stamp(
-        f"Each cell names its source and target. Drawn by crop({n}, {window}) with seed {seed}; no model is involved."
-    )
+    plot.stamp(f"Each cell names its source and target. Drawn by crop({n}, {window}) with seed {seed}.")
     return plot
 
 

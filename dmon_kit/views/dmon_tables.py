@@ -55,7 +55,7 @@ def corpora_table(study: Study) -> Table:
                 }
                 | {"Over 13 units": sum(n > 13 for n in sizes)}
             )
-    note = 'Labels include "none". Cells are all n x n pairs. Only documents over 13 units are cropped by the paper.'
+    note = 'Labels include "none". Cells are all n x n pairs. The paper crops documents over 13 units.'
     return Table(f"The corpora. Profile: {study.profile}.", lines, [note])
 
 

@@ -80,7 +80,7 @@ class Table:
         head, *body = (f"| {' | '.join(map(markdown_text, line))} |" for line in self._lines())
         rule = "|" + "".join("--:|" if numeric else "---|" for numeric in self._numeric())
         notes = "".join(f"\n- {markdown_text(note)}" for note in self.notes)
-        return "\n".join([markdown_text(self.caption), "", head, rule, *body, notes]).rstrip() + "\n"
+        return "\n".join([markdown_text(self.caption), "", head, rule, *body, notes]).strip() + "\n"
 
     def latex(self) -> str:
         head, *body = (" & ".join(map(_latex_text, line)) + r" \\{}" for line in self._lines())
