@@ -98,9 +98,9 @@ class Document:
 
     def _repr_png_(self) -> bytes:
         """Show the argument graph in a notebook, as a picture so that GitHub shows it too."""
-        from dmon_kit.views.diagrams import draw_document
+        from dmon_kit.views.diagrams import draw_document, preview
 
-        return draw_document(self)._repr_png_()
+        return preview(draw_document(self))
 
 
 @dataclass(frozen=True, repr=False)

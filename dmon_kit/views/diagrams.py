@@ -3,6 +3,7 @@
 import itertools
 import re
 import textwrap
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -57,6 +58,13 @@ def printable(text: str) -> str:
     return " ".join(re.sub(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]", " ", text).split())
 
 
+def preview(plot: Plot) -> bytes:
+    """Return the PNG for a notebook cell, without a warning for every character that the font lacks."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        return plot._repr_png_()
+
+
 @styled
 def draw_matrix(
     ax: Axes,
@@ -66,16 +74,18 @@ def draw_matrix(
     *,
     legend: bool = True,
     colours: Mapping[str, str] | None = None,
+    signs: Mapping[str, str] | None = None,
 ) -> None:
     """Draw `cells` (n, n), indices into `labels`, with a legend of the labels that occur below it."""
     cells = np.asarray(cells, dtype=int)
-    colours, initials = colours or label_colours(labels), label_initials(labels)
+    colours, initials = colours or label_colours(labels), signs or label_initials(labels)
     draw_cells(ax, np.array([to_rgb(colours[label]) for label in labels])[cells], title)
     if initials and len(cells) <= 30:
         size = min(7.0, 36 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / len(cells))
         for i, j in np.argwhere(cells):
             label = labels[cells[i, j]]
-            ax.text(j, i, initials[label], size=size, color=ink(colours[label]), ha="center", va="center")
+            look = {"size": size, "color": ink(colours[label]), "clip_on": True}
+            ax.text(j, i, initials[label], look, ha="center", va="center")
     if legend and cells.size:
         shown = [labels[k] for k in np.unique(cells)]
         names = [f"{name} ({initials[name]})" if name in initials else name for name in shown]

@@ -1,0 +1,183 @@
+"""Where predictions come from: a model, a run record, or documents that hold them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dmon_kit.document import Corpus, Document, labels_of
+from dmon_kit.errors import InputError
+from dmon_kit.experiments.records import Record, with_links
+from dmon_kit.experiments.runs import Run
+from dmon_kit.metrics import confusion
+
+if TYPE_CHECKING:
+    from dmon_kit.relations.predictor import RelationModel
+
+Splits = Mapping[str, Sequence[Document]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a system made of one document."""
+
+    predicted: Document
+    towers: dict[str, Document] = field(default_factory=dict)  # what each of two would have answered alone
+    probabilities: dict[str, np.ndarray] = field(default_factory=dict)  # (n, n, labels) by tower
+    margins: dict[str, np.ndarray] = field(default_factory=dict)  # (n, n) by tower
+
+
+class Source:
+    """Gives no answers; its subclasses do."""
+
+    def __init__(self, name: str = "", labels: Sequence[str] = (), settings: Any = None) -> None:
+        self.name, self.labels = name, list(labels)
+        self.settings: dict[str, Any] = settings or {}
+
+    def covers(self, split: str, doc: Document) -> bool:
+        return False
+
+    def answer(self, split: str, doc: Document) -> Answer | None:
+        return None
+
+    @property
+    def reach(self) -> dict[str, int]:
+        """How many cells each tower reads on either side: the widest kernel of each of its three layers."""
+        if "kernels" not in self.settings:
+            return {}
+        k = self.settings["kernels"]
+        cells = max(k[:2]) // 2 + max(k[2:4]) // 2 + k[4] // 2
+        return {name: cells for name in ("head", "tail") if self.settings.get("towers") in (name, "both")}
+
+
+class Live(Source):
+    """A model, which predicts a document when it is first shown."""
+
+    def __init__(self, model: "RelationModel") -> None:
+        settings = model.settings
+        name = f"{settings.encoder} encoder on {Path(settings.backbone).name}"
+        super().__init__(name, model.labels, settings.model_dump() | {"threshold": model.threshold})
+        self.model = model
+
+    def covers(self, split: str, doc: Document) -> bool:
+        return True
+
+    def answer(self, split: str, doc: Document) -> Answer:
+        from dmon_kit.relations.voter import margin
+
+        logits = self.model.logits(doc)
+        alone = logits if len(logits) == 2 else {}
+        return Answer(
+            self.model._link(doc, logits),
+            {name: self.model._link(doc, {name: y}) for name, y in alone.items()},
+            {name: y.softmax(-1).numpy() for name, y in logits.items()},
+            {name: margin(y).numpy() for name, y in logits.items()},
+        )
+
+
+class Stored(Source):
+    """Answers that were given earlier, by split and document id."""
+
+    def __init__(self, name: str, answers: dict[tuple[str, str], Answer], settings: Any = None) -> None:
+        docs = (doc for one in answers.values() for doc in (one.predicted, *one.towers.values()))
+        super().__init__(name, labels_of(docs), settings)
+        if not answers:
+            raise InputError(f"None of these documents is in the {name}. Give the ones it was made from.")
+        self.answers = answers
+
+    def covers(self, split: str, doc: Document) -> bool:
+        return (split, doc.id) in self.answers
+
+    def answer(self, split: str, doc: Document) -> Answer | None:
+        answer = self.answers.get((split, doc.id))
+        return answer if answer and answer.predicted.units == doc.units else None
+
+
+def open_model(model: Any, docs: object, splits: Splits) -> Source:
+    """Return the source for whatever `explore` was given as its model. Nothing is ever trained."""
+    if model is None:
+        return Source()
+    if isinstance(model, Run):
+        model = model.model if model._job.model_folder.exists() else model.record
+    if isinstance(model, str | Path):
+        model = _open_path(Path(model).expanduser())
+    if isinstance(model, Record):
+        return _from_record(model, docs if isinstance(docs, Corpus) else None, splits)
+    if isinstance(model, Document):
+        model = [model]
+    if isinstance(model, Sequence) and all(isinstance(doc, Document) for doc in model):
+        return _from_documents(model, splits)
+
+    from dmon_kit.relations.predictor import RelationModel
+
+    if not isinstance(model, RelationModel):
+        raise InputError(
+            f"Cannot explore with a {type(model).__name__}. Give a relation model, a run, a record, "
+            "the path of a model or record, or a list of predicted documents."
+        )
+    return Live(model)
+
+
+def _open_path(path: Path) -> Any:
+    if not path.is_dir():
+        return Record.read(path)
+
+    from dmon_kit.pipeline import load
+
+    return load(path)
+
+
+def _from_documents(predicted: Sequence[Document], splits: Splits) -> Stored:
+    by_id = {doc.id: doc for doc in predicted}
+    if len(by_id) < len(predicted):
+        raise InputError("The predicted documents hold an id twice. Give one prediction for each document.")
+    answers = {}
+    for split, docs in splits.items():
+        for doc in (doc for doc in docs if doc.id in by_id):
+            if [(u.start, u.end) for u in doc.units] != [(u.start, u.end) for u in by_id[doc.id].units]:
+                raise InputError(
+                    f"The prediction for {doc.id!r} has other units than the document. Explore it alone."
+                )
+            answers[split, doc.id] = Answer(replace(doc, links=by_id[doc.id].links))
+    return Stored("list of predictions", answers)
+
+
+def _from_record(record: Record, corpus: Corpus | None, splits: Splits) -> Stored:
+    origin = f"{record.config.get('corpus')!r} (protocol {record.config.get('protocol')!r})"
+    cure = f"It was made from {origin}; load that corpus."
+    if record.task != "relations":
+        raise InputError(f"The record {record.id} holds units, not links. Give a relation model's record.")
+    if corpus and corpus.fingerprint != record.data:
+        raise InputError(f"The record {record.id} does not belong to this corpus {corpus.name!r}. {cure}")
+    answers = {}
+    for split, docs in splits.items():
+        named = corpus or split in ("train", *record.predictions)  # otherwise, look in all of its splits
+        for doc in docs:
+            homes = [
+                s for s, ids in record.predictions.items() if doc.id in ids and (s == split or not named)
+            ]
+            if not homes:
+                continue
+            home = homes[0] if corpus else next((s for s in homes if _fits(record, s, doc)), None)
+            if home is None:
+                raise InputError(f"The record {record.id} scored another document named {doc.id!r}. {cure}")
+            towers = {name: with_links([doc], t.predictions[home])[0] for name, t in record.towers.items()}
+            answers[split, doc.id] = Answer(with_links([doc], record.predictions[home])[0], towers)
+    return Stored(f"record {record.id}", answers, record.config | record.found)
+
+
+def _fits(record: Record, split: str, doc: Document) -> bool:
+    """A record holds no text, but its counts give away a document's size and its gold links."""
+    counts = record.counts.get(split, {}).get(doc.id)
+    try:
+        (predicted,) = with_links([doc], record.predictions[split])
+        if counts is None:
+            return True
+        if not any(link.confidence is None for link in doc.links):  # no gold to compare
+            return sum(counts) == len(doc.units) ** 2
+        labels = labels_of([doc, predicted]) if doc.rooted else record.labels
+        return confusion(doc, predicted, labels).ravel().tolist() == counts
+    except ValueError:  # a link that leaves the units, or a label that the record does not know
+        return False

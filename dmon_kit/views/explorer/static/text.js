@@ -1,0 +1,36 @@
+// The running text, with its units numbered.
+
+function makeText(act) {
+  const node = html("section", {
+    class: "dk-text",
+    dir: "auto",
+    tabindex: 0,
+    "aria-label": "The document's text",
+  });
+  let pieces = [];
+
+  function draw({ page }) {
+    const numbered = new Set();
+    pieces = page.passages.map(([text, units]) => {
+      if (!units.length) return { units, span: html("span", {}, text) };
+      const numbers = units.filter((k) => !numbered.has(k) && numbered.add(k)).map((k) => html("sup", {}, k));
+      const onclick = () => getSelection().isCollapsed && act.select(act.cellOf(units.at(-1)));
+      return { units, span: html("span", { class: "dk-unit", onclick }, numbers, html("bdi", {}, text)) };
+    });
+    replace(
+      node,
+      pieces.map(({ span }) => span),
+    );
+    node.scrollTop = 0;
+  }
+
+  function mark(cell, scroll) {
+    for (const { span, units } of pieces) {
+      span.classList.toggle("dk-source", units.includes(cell?.[0]));
+      span.classList.toggle("dk-target", units.includes(cell?.[1]));
+    }
+    if (cell && scroll) reveal(node, node.querySelector(".dk-source"), node.querySelector(".dk-target"));
+  }
+
+  return { node, draw, mark };
+}
