@@ -105,7 +105,7 @@ def llm_figure(study: llm.LLMStudy) -> Plot:
     axes[-1, 0].set_xlabel("Macro-F1 (dotted: always none)")
     axes[-1, 1].set_xlabel("Cells by predicted label (%)")
     handles = [Patch(color=colour) for colour in colours.values()]
-    plot.legend(handles, list(colours), loc="outside lower right", ncols=min(len(colours), 5))
+    plot.legend(handles, list(colours), loc="outside upper right", ncols=min(len(colours), 5))
     plot.stamp(f"A failed reply predicts no link. {_stamp(study)}")
     return plot
 

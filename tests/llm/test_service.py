@@ -102,6 +102,7 @@ def test_only_missing_replies_are_asked_for_again(server, served_job):
     [
         (error(401, "Incorrect API key: made-up-secret, sk-ab***yz"), "Set OPENAI_API_KEY"),
         (error(404, code="model_not_found"), "has no model 'm', or has retired it"),
+        ((400, {"detail": "Server is pinned to 'other'; requested 'm'."}), "has no model 'm'"),
         (error(429, type="insufficient_quota", code="any"), "Add credit"),
         (error(400, "Unsupported parameter: 'max_tokens'"), "Set reasoning to True"),
     ],

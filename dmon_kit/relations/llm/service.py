@@ -26,6 +26,7 @@ from dmon_kit.relations.llm.settings import LLMSettings
 KEY = "OPENAI_API_KEY"
 PATIENCE = 10  # errors in a row, each after its retries, before the service counts as broken
 RESUME = "The replies so far are kept, so running again resumes."
+_NO_SUCH_MODEL = re.compile(r"model_not_found|(invalid|unknown) model|server is pinned to", re.IGNORECASE)
 
 
 @dataclass
@@ -142,7 +143,7 @@ class ServedModel:
         elif status in (401, 403):
             state = "refused the key" if self._key else "needs a key"
             cure = f"The service {state}. Set {KEY} to one that may use this model, and restart."
-        elif status == 404 or re.search(r"model_not_found|(invalid|unknown) model", said, re.IGNORECASE):
+        elif status == 404 or _NO_SUCH_MODEL.search(said):
             cure = (
                 f"The service has no model {self.settings.model!r}, or has retired it. "
                 "Name one that it lists, and check that base_url ends as its manual says, usually in /v1."
