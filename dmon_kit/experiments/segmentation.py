@@ -186,7 +186,7 @@ def _varied(job: TaggerJob, **changes: Any) -> TaggerJob:
 
 
 def _seeds(study: SegmentationStudy, system: str, kind: type[Settings]) -> list[Job[Any]]:
-    changes = _changes(study, kind) | {"results": study.results}
+    changes: Values = _changes(study, kind) | {"results": study.results}
     return [
         make_job(study.corpora[0], study.profile, system, seed=seed, **changes) for seed in study.seed_range
     ]

@@ -65,18 +65,18 @@ _PROFILES = {
         "sample",
         segmenter={"backbone": MINILM, "frozen_layers": 5, "backbone_learning_rate": 2e-4}
         | {"learning_rate": 5e-3, "width": 32, "epochs": 4},
-        tagger={"backbone": MINILM, "width": 16, "batch_size": 8, "learning_rate": 1e-2, "epochs": 3},
+        tagger={"backbone": MINILM, "width": 16, "batch_size": 2, "learning_rate": 2e-2, "epochs": 2},
         embeddings=("bert-input", "bert"),
         search_epochs=None,
     ),
     "cpu": SegmentationProfile(
         "essays",
         segmenter={"backbone": ROBERTA, "frozen_layers": 6, "attention_dropout": False}
-        | {"backbone_learning_rate": 6e-5, "epochs": 6},
-        # Ajjour et al.'s batch. The paper's 64 makes five steps an epoch, and so needs many more epochs.
-        tagger={"batch_size": 8, "epochs": 15},
+        | {"backbone_learning_rate": 6e-5, "epochs": 4},
+        # An epoch costs a CPU the same at any batch size, and the paper's 64 makes only five steps of it.
+        tagger={"batch_size": 2, "epochs": 6},
         embeddings=("bert-input", "bert"),
-        search_epochs=3,
+        search_epochs=2,
         one_seed=(("baseline+input", "bert"), ("baseline+input", "flair")),
     ),
     "paper": SegmentationProfile(

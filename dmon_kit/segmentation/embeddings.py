@@ -18,7 +18,7 @@ from dmon_kit.segmentation.sentences import find_sentences
 from dmon_kit.segmentation.settings import TaggerSettings
 from dmon_kit.segmentation.words import find_words
 from dmon_kit.settings import BackboneSettings
-from dmon_kit.tokens import in_windows
+from dmon_kit.tokens import Tokens, in_windows
 
 Sentences = list[list[str]]
 Embedder = Callable[[Sentences], Tensor]  # from a text's words to (words, d)
@@ -79,7 +79,7 @@ def _bert(backbone: Backbone) -> Embedder:
     def embedder(sentences: Sentences) -> Tensor:
         texts = [in_windows(backbone.tokenizer, " ".join(words), backbone.limit) for words in sentences]
         windows = [window for text in texts for window in text.windows]
-        states = {}
+        states: dict[Tokens, Tensor] = {}
         for chunk in backbone._chunks(windows):
             layers = backbone.transformer(**backbone._pad(chunk), output_hidden_states=True).hidden_states
             states |= dict(zip(chunk, torch.cat(layers[1:][-BERT_LAYERS:], dim=-1), strict=True))

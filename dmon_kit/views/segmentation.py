@@ -29,7 +29,9 @@ def segmentation_table(study: Study) -> Table:
     """Return the paper's Table 1 a cell a line, between the floors and the recommended segmenter."""
     study = as_segmentation(study)
     segmenter, taggers = runs.segmenter_row(study), runs.tagger_rows(study)
-    entries = [(row, row.name, None, None) for row in runs.untrained_rows(study).values()]
+    entries: list[tuple[Row, str, Cell, Cell]] = [
+        (row, row.name, None, None) for row in runs.untrained_rows(study).values()
+    ]
     entries += [
         (row, architecture, embedding_name(first_job(row).settings), _published(study, row))
         for (architecture, embedding), row in taggers.items()
@@ -136,12 +138,13 @@ def loss_curves(study: Study) -> Plot:
 
 def _lines(study: SegmentationStudy, row: Row, metrics: dict[str, str]) -> list[dict[str, Cell]]:
     """Return a line for each test split."""
-    sets = study.test_sets
-    return [
-        {**({"Split": split} if len(sets) > 1 else {}), "Seeds": len(row.records(corpus))}
-        | {heading: Score.of(row.scores(corpus, split, metric)) for heading, metric in metrics.items()}
-        for corpus, split in sets
-    ]
+    lines, sets = [], study.test_sets
+    for corpus, split in sets:
+        line: dict[str, Cell] = {"Split": split} if len(sets) > 1 else {}
+        line["Seeds"] = len(row.records(corpus))
+        line |= {heading: Score.of(row.scores(corpus, split, metric)) for heading, metric in metrics.items()}
+        lines.append(line)
+    return lines
 
 
 def _published(study: SegmentationStudy, row: Row) -> Score | None:

@@ -41,6 +41,7 @@ def test_a_tagger_takes_the_rate_that_was_best_on_dev(study):
     )
 
 
+@pytest.mark.slow
 def test_the_chain_scores_what_mine_finds(study, sample):
     from dmon_kit.pipeline import load, mine
     from dmon_kit.segmentation.scores import link_f1
