@@ -57,7 +57,7 @@ class SegmentationProfile:
 
 def learning_rates(architecture: Architecture) -> tuple[float, ...]:
     """Return the three rates to try. Multi-head attention over wide vectors needs smaller steps."""
-    return (1e-4, 3e-4, 1e-3) if architecture == "baseline+input" else (1e-3, 3e-3, 1e-2)
+    return (3e-4, 1e-3, 3e-3) if architecture == "baseline+input" else (1e-3, 3e-3, 1e-2)
 
 
 _PROFILES = {
@@ -66,7 +66,7 @@ _PROFILES = {
         segmenter={"backbone": MINILM, "frozen_layers": 5, "backbone_learning_rate": 2e-4}
         | {"learning_rate": 5e-3, "width": 32, "epochs": 4},
         tagger={"backbone": MINILM, "width": 16, "batch_size": 2, "learning_rate": 2e-2, "epochs": 2},
-        embeddings=("bert-input", "bert"),
+        embeddings=("bert-input",),
         search_epochs=None,
     ),
     "cpu": SegmentationProfile(
