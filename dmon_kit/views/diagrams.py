@@ -5,6 +5,7 @@ import re
 import textwrap
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -90,7 +91,11 @@ def draw_matrix(
         shown = [labels[k] for k in np.unique(cells)]
         names = [f"{name} ({initials[name]})" if name in initials else name for name in shown]
         handles = [Patch(color=colours[name]) for name in shown]
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2 if initials else 3}
+        place: dict[str, Any] = {
+            "loc": "upper center",
+            "bbox_to_anchor": (0.5, 0),
+            "ncols": 2 if initials else 3,
+        }
         ax.legend(handles, map(printable, names), fontsize=7, handlelength=0.9, columnspacing=1, **place)
 
 
@@ -127,7 +132,7 @@ def draw_document(doc: Document) -> Plot:
     ax.set_title(printable(doc.id), loc="left", weight="bold")
     if names := list(colours)[1:]:
         handles = [Patch(color=colours[name]) for name in names]
-        place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "ncols": 5}
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0, 0), "ncols": 5}
         ax.legend(handles, map(printable, names), fontsize=7, handlelength=0.9, **place)
     return plot
 
@@ -158,8 +163,8 @@ def draw_graph(ax: Axes, doc: Document, colours: Mapping[str, str]) -> None:
         start, end = y[link.source] + 0.035, y[link.target] - 0.02  # arrows leave below where they arrive
         bulge = x - 0.15 - 1.35 * abs(end - start) ** 0.7 / max(longest, 1.5) ** 0.7
         path = Path([(x, start), (bulge, start), (bulge, end), (x, end)], [Path.MOVETO, *[Path.CURVE4] * 3])
-        look = {"arrowstyle": "-|>", "mutation_scale": 8, "linewidth": 1.2, "clip_on": False}
-        ax.add_patch(FancyArrowPatch(path=path, color=colours[link.label], **look))
+        arrow: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 8, "linewidth": 1.2, "clip_on": False}
+        ax.add_patch(FancyArrowPatch(path=path, color=colours[link.label], **arrow))
 
 
 def _rows(doc: Document) -> tuple[list[str], list[str], np.ndarray]:

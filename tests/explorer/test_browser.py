@@ -34,7 +34,7 @@ text = " ".join(texts)
 units = [dk.Unit(text.index(t), text.index(t) + len(t), t) for t in texts]
 odd = dk.Document("<b>odd</b>", text, units, [dk.Link(0, 1, "<i>$a$</i>"), dk.Link(2, 1, "support")])
 huge = dk.Document("huge", "a" * 501, [dk.Unit(k, k + 1, "a") for k in range(501)])
-explore([odd, huge], model)
+dk.explore([odd, huge], model)
 """
 
 

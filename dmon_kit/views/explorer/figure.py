@@ -34,9 +34,9 @@ def draw_view(
     n = len(doc.units)
     panels = [replace(shown[0], title="Cells taken"), crop.of(shown[0])] if crop else shown
     entries = max(len(np.unique(one.cells)) if one.kind != "scale" else 2 for one in panels)
-    heights = [3.5 + 0.08 * entries, graph_height(doc) + 0.35 if graph else 0.01]
+    heights = [3.6 + 0.09 * entries, graph_height(doc) + 0.35 if graph else 0.01]
     plot = Plot(PAGE, sum(heights))
-    top, bottom = plot.subfigures(2, height_ratios=heights)
+    top, bottom = plot.subfigures(2, height_ratios=heights, squeeze=False)[:, 0]
     top.suptitle(printable(doc.id), x=0.01, ha="left", weight="bold")
     axes = top.subplots(1, len(panels), squeeze=False)[0]
     for ax, one in zip(axes, panels, strict=True):
@@ -85,7 +85,7 @@ def _mark(ax: Axes, cell: list[int], reach: dict[str, int], n: int) -> None:
         length = last - first + 1
         x, y, *size = (first, i, length, 1) if name == "head" else (j, first, 1, length)
         ax.add_patch(Rectangle((x - 0.5, y - 0.5), *size, fill=False, color=TOWERS[name], linewidth=1.2))
-    ax.add_patch(Rectangle((j - 0.5, i - 0.5), 1, 1, fill=False, color="black", linewidth=1.5))
+    ax.add_patch(Rectangle((j - 0.5, i - 0.5), 1, 1, fill=False, color="black", linewidth=1.5, zorder=5))
 
 
 def _mark_crop(whole: Axes, cropped: Axes, crop: Cropping, n: int) -> None:

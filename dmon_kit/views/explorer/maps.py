@@ -70,7 +70,8 @@ def maps_of(entry: Entry, labels: Sequence[str]) -> dict[str, Map]:
 
 def default_pair(maps: dict[str, Map]) -> list[str]:
     """Return the names of the one or two heatmaps to show until others are chosen."""
-    return [name for name in ("gold", "given", "vote", "winner", "confidence", "head") if name in maps][:2]
+    order = ["gold", "given", "vote", "winner", "confidence", "head"]
+    return [name for name in order if name in maps][:2]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ function makeArcs(act) {
   function draw({ page: { n, maps }, width: room }) {
     const sides = [maps.gold ?? maps.given, maps.vote].filter(Boolean);
     const width = Math.max(room - 24, 200);
-    const pitch = Math.min((width - RADIUS) / n, 110);
+    const pitch = Math.min((width - 2 * RADIUS) / n, 110);
     const radius = Math.min(RADIUS, pitch * 0.46); // a long document's units shrink to dots
     const x = (k) => (width - pitch * n) / 2 + (k + 0.5) * pitch;
     const y = RISE + RADIUS + 6;

@@ -114,6 +114,7 @@ function render({ model, el }) {
     [makePanel("left", act), makePanel("right", act)],
   ];
   const inspector = html("div", { "aria-live": "polite" });
+  const aside = html("aside", { class: "dk-inspector" }, inspector);
   const [error, progress] = [
     html("div", { class: "dk-error", role: "alert" }),
     html("span", { role: "status" }),
@@ -123,7 +124,7 @@ function render({ model, el }) {
     "div",
     { class: "dk-middle" },
     panels.map(({ node }) => node),
-    html("aside", { class: "dk-inspector" }, inspector),
+    aside,
   );
   const body = html("div", {}, controls.node, middle, arcs.node, text.node);
   const root = html(
@@ -176,7 +177,7 @@ function render({ model, el }) {
       const resized = state.width !== drawn.width;
       if (turned) {
         root.dataset.document = page.id;
-        root.style.setProperty("--lines", quotedLines(page));
+        aside.style.setProperty("--lines", quotedLines(page));
         text.draw(state);
       }
       if (turned || resized) arcs.draw(state);

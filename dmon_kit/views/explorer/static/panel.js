@@ -13,6 +13,7 @@ function makePanel(side, act) {
     const { n, maps, pair } = page;
     const own = !crop && maps[choice[side]] ? choice[side] : pair[crop || side === "left" ? 0 : 1];
     node.hidden = !own || (!crop && side === "right" && pair.length < 2);
+    node.classList.toggle("dk-alone", !crop && pair.length < 2);
     const map = maps[own ?? pair[0]];
     const [top, left, size] = choice.zoom?.[2] <= n ? choice.zoom : [0, 0, n];
     let frame = { size, aligned: true, at: (row, column) => [top + row, left + column] };
