@@ -1,0 +1,1 @@
+"""Measuring time and memory, beside a plain reading of the paper."""

@@ -1,0 +1,118 @@
+"""The whole benchmark, and the file that it writes."""
+
+import json
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from dmon_kit.benchmark import explorer, workloads
+from dmon_kit.benchmark.timing import apart, timed
+from dmon_kit.corpora import available, load_corpus
+from dmon_kit.document import Document
+from dmon_kit.experiments.profiles import CPU
+from dmon_kit.experiments.records import environment
+from dmon_kit.experiments.runs import results_folder
+from dmon_kit.files import check_free, write_text
+from dmon_kit.hardware import find_device, resolve_precision
+from dmon_kit.progress import say
+from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.settings import MINILM
+from dmon_kit.views.benchmark import scaling_figure
+
+FORMAT = 1
+SIZES = {
+    "pair": (10, 30),
+    "unit": (10, 30, 100, 300),
+    "document": (10, 30, 100, 300),
+}  # 300 units: 90,000 pairs
+
+
+def benchmark(
+    corpus: str, backbone: str | None, documents: int, repeats: int, results: str | None, *, overwrite: bool
+) -> dict[str, Any]:
+    """Measure everything in one run, and write benchmark.json and benchmark.png."""
+    path = results_folder(results) / "benchmark.json"
+    check_free(path, overwrite=overwrite)
+    data, backbone = load_corpus(corpus), backbone or MINILM
+    train = [doc for doc in data.splits["train"] if doc.links]
+    docs = random.Random(0).sample(train, min(documents, len(train)))
+    models = {
+        "pair": RelationSettings(
+            backbone=backbone, precision="fp32"
+        ),  # the paper's: nothing frozen or narrowed
+        "unit": CPU.settings("dmon", data.name, backbone=backbone, frozen_layers=0, precision="fp32"),
+        "document": CPU.settings("dmon-plus", data.name, backbone=backbone, precision="fp32"),
+    }
+    # The kit's largest corpus where it is at hand, since that is what reading and the explorer must bear.
+    largest = load_corpus("scidtb") if corpus != "sample" and available("scidtb") else data
+    rows = _speeds(models, docs, repeats)
+    found = {
+        "format": FORMAT,
+        "hardware": environment() | {"threads": torch.get_num_threads()},
+        "method": {
+            "corpus": data.name,
+            "backbone": Path(backbone).name,
+            "documents": len(docs),
+            "units": sum(len(doc.units) for doc in docs),
+            "repeats": repeats,
+            "largest_corpus": largest.name,
+        },
+        "speedup": {name: row["speedup"] for name, row in rows.items() if "speedup" in row},
+        "times": rows,
+        "scaling": {encoder: _scaling(models[encoder], train, sizes) for encoder, sizes in SIZES.items()},
+        **_volumes(models["document"], [doc for docs in largest.splits.values() for doc in docs], docs),
+        "explorer": explorer.measure(
+            largest.splits["dev"][:40],
+            workloads.untrained(models["document"], largest.splits["train"], "cpu"),
+        ),
+    }
+    write_text(path, json.dumps(found, indent=1) + "\n")
+    scaling_figure(found).save(path.with_suffix(""))
+    say(f"Wrote {path}")
+    return found
+
+
+def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repeats: int) -> dict[str, Any]:
+    """Time each fast path beside the plain reading on the same device."""
+    rows: dict[str, Any] = {}
+
+    def add(name: str, work: Any, settings: RelationSettings, device: str, plain: str | None = None) -> None:
+        rows[name] = apart(timed, repeats, work, settings, docs, device)
+        if plain:
+            rows[name]["speedup"] = round(rows[plain]["seconds"] / rows[name]["seconds"], 2)
+        say(f"{name}: {rows[name]['seconds']:.3f} s")
+
+    for device in dict.fromkeys(["cpu", find_device().type]):
+        on = "" if device == "cpu" else f"_{device}"
+        add(f"plain_train{on}", workloads.plain_train, models["pair"], device)
+        add(f"plain_predict{on}", workloads.plain_predict, models["pair"], device)
+        for encoder in ("pair", "document"):
+            for precision in dict.fromkeys(["fp32", resolve_precision("auto", torch.device(device))]):
+                name = f"{encoder}_train{on}" + ("" if precision == "fp32" else f"_{precision}")
+                settings = models[encoder].model_copy(update={"precision": precision})
+                add(name, workloads.train, settings, device, f"plain_train{on}")
+            add(f"{encoder}_predict{on}", workloads.predict, models[encoder], device, f"plain_predict{on}")
+    return rows
+
+
+def _scaling(settings: RelationSettings, docs: Sequence[Document], sizes: Sequence[int]) -> dict[int, Any]:
+    say(f"Long documents, {settings.encoder} encoder")
+    return {
+        n: apart(timed, 1, workloads.predict, settings, [workloads.long_document(docs, n)], "cpu")
+        for n in sizes
+    }
+
+
+def _volumes(settings: RelationSettings, many: Sequence[Document], few: Sequence[Document]) -> dict[str, Any]:
+    """Read, and predict, once and ten times as much: time should follow, and prediction's memory not."""
+    say("Ten times the documents")
+    many = list({doc.id: doc for doc in many}.values())
+    return {
+        "reading": {len(many) * k: apart(timed, 1, workloads.read_copies, many, k) for k in (1, 10)},
+        "streaming": {
+            len(few) * k: apart(timed, 1, workloads.stream_copies, settings, few, k) for k in (8, 80)
+        },
+    }

@@ -1,0 +1,37 @@
+"""Timing one workload in a process of its own, so that its peak memory is its own too."""
+
+import multiprocessing
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def apart(function: Callable[..., T], *arguments: Any) -> T:
+    """Call `function` in a fresh process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def timed(repeats: int, set_up: Callable[..., Callable[[], Any]], *arguments: Any) -> dict[str, Any]:
+    """Return the median of `repeats` timings after a warm-up, each timing, and the process's peak memory."""
+    work, seconds = set_up(*arguments), []
+    for _ in range(1 + repeats):
+        started = time.perf_counter()
+        work()
+        seconds.append(round(time.perf_counter() - started, 5))
+    return {"seconds": statistics.median(seconds[1:]), "repeats": seconds[1:], "peak_mb": _peak_megabytes()}
+
+
+def _peak_megabytes() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (
+        2**20 if sys.platform == "darwin" else 2**10
+    )

@@ -1,0 +1,110 @@
+"""What the benchmark times. Each function sets its work up and returns the part to be timed."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from dmon_kit.backbone import Backbone
+from dmon_kit.benchmark import plain
+from dmon_kit.document import Document, Unit, labels_of
+from dmon_kit.formats import iter_documents, read, write
+from dmon_kit.hardware import autocast, find_device
+from dmon_kit.relations.predictor import RelationModel
+from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.training.checkpoint import State
+from dmon_kit.training.loop import descend, make_optimizer
+from dmon_kit.training.relations import cropped_loss, make_examples
+
+Work = Callable[[], Any]
+
+
+def untrained(settings: RelationSettings, docs: Sequence[Document], device: str) -> RelationModel:
+    torch.manual_seed(0)
+    model = RelationModel(Backbone.pretrained(settings), labels_of(docs), settings)
+    model.network.to(find_device(device))
+    return model
+
+
+def plain_train(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
+    model = untrained(settings, docs, device)
+    optimizer = torch.optim.AdamW(model.network.train().parameters(), settings.learning_rate)
+
+    def epoch() -> None:
+        for doc in docs:
+            loss = plain.loss(model, doc)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            loss.item()  # as in the kit's loop, which waits for a GPU
+
+    return epoch
+
+
+def plain_predict(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
+    model = untrained(settings, docs, device)
+    return lambda: [plain.predict(model, doc) for doc in docs]
+
+
+def train(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
+    """The steps of the kit's loop. Tokenising, which a run does once for all epochs, is not timed."""
+    model = untrained(settings, docs, device)
+    examples, network = make_examples(model, docs), model.network.train()
+    scaler = torch.amp.GradScaler(device, enabled=settings.precision == "fp16")
+    state = State(dict(network.named_parameters()), make_optimizer(network, settings), scaler)
+
+    def epoch() -> None:
+        for start in range(0, len(examples), settings.batch_size):
+            with autocast(settings.precision, torch.device(device)):
+                loss = cropped_loss(model, examples[start : start + settings.batch_size])
+            descend(loss, state, settings.clip)
+
+    return epoch
+
+
+def predict(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
+    """From documents to documents: tokenising and decoding are timed."""
+    model = untrained(settings, docs, device)
+    return lambda: list(model.predict_many(docs))
+
+
+def read_copies(docs: Sequence[Document], copies: int) -> Work:
+    """Reading a brat folder that holds `docs` several times over."""
+    folder = tempfile.TemporaryDirectory()
+    write(_copies(docs, copies), Path(folder.name, "in"))
+    return lambda: read(Path(folder.name, "in"))
+
+
+def stream_copies(settings: RelationSettings, docs: Sequence[Document], copies: int) -> Work:
+    """Predicting from one JSON Lines file into another, as `dmon predict` does."""
+    folder, model = tempfile.TemporaryDirectory(), untrained(settings, docs, "cpu")
+    write(_copies(docs, copies), Path(folder.name, "in.jsonl"))
+
+    def stream() -> None:
+        predicted = model.predict_many(iter_documents(Path(folder.name, "in.jsonl")))
+        write(predicted, Path(folder.name, "out.jsonl"), overwrite=True)
+
+    return stream
+
+
+def long_document(docs: Sequence[Document], n: int) -> Document:
+    """Join the first n units of `docs` into one document, keeping a link for each label."""
+    text, units = "", []
+    for unit in islice(cycle(unit for doc in docs for unit in doc.units), n):
+        units.append(Unit(len(text), len(text) + len(unit.text), unit.text))
+        text += unit.text + " "
+    examples = {link.label: link for doc in docs for link in doc.links}
+    return Document(
+        "long",
+        text,
+        units,
+        [replace(link, source=k, target=0) for k, link in enumerate(examples.values(), 1) if k < n],
+    )
+
+
+def _copies(docs: Sequence[Document], copies: int) -> Iterator[Document]:
+    return (replace(doc, id=f"{doc.id}-{copy}") for copy in range(copies) for doc in docs)

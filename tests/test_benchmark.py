@@ -1,0 +1,41 @@
+"""The benchmark's yardstick computes what the kit computes. No test here depends on a time."""
+
+import json
+
+import pytest
+import torch
+
+from dmon_kit.benchmark import plain, suite, workloads
+from dmon_kit.metrics import matrix
+from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.training.relations import cropped_loss, make_examples
+
+
+def test_the_kit_equals_the_plain_reading_of_the_paper(tiny_backbone, sample):
+    docs = sample.splits["dev"][:4]
+    model = workloads.untrained(RelationSettings(backbone=tiny_backbone, window=None), docs, "cpu")
+    for doc, predicted in zip(docs, model.predict_many(docs), strict=True):
+        torch.testing.assert_close(tuple(model.logits(doc).values()), plain.logits(model, doc))
+        assert (
+            matrix(predicted, model.labels).tolist()
+            == torch.tensor(plain.predict(model, doc)).fill_diagonal_(0).tolist()
+        )
+
+    weights = [p for name, p in model.network.named_parameters() if "pooler" not in name]
+    slow = torch.autograd.grad(sum(plain.loss(model, doc) for doc in docs) / len(docs), weights)
+    torch.testing.assert_close(
+        torch.autograd.grad(cropped_loss(model, make_examples(model, docs)), weights), slow
+    )
+
+
+@pytest.mark.slow
+def test_the_benchmark_writes_its_file(tiny_backbone, results, monkeypatch):
+    monkeypatch.setattr(suite, "SIZES", {"document": (10, 30)})
+    monkeypatch.setattr(
+        suite, "apart", lambda function, *arguments: function(*arguments)
+    )  # saves 20 start-ups
+    suite.benchmark("sample", tiny_backbone, 2, 1, None, overwrite=False)
+    found = json.loads((results / "benchmark.json").read_text())
+    assert found["speedup"].keys() >= {"pair_train", "pair_predict", "document_train", "document_predict"}
+    assert list(found["reading"]) == ["72", "720"]
+    assert (results / "benchmark.png").exists()
