@@ -13,11 +13,12 @@ from dmon_kit.errors import InputError
 if TYPE_CHECKING:
     from dmon_kit.corpora import load_corpus
     from dmon_kit.experiments.runs import train
-    from dmon_kit.formats import read, write
+    from dmon_kit.formats import inspect, read, write
     from dmon_kit.metrics import score
-    from dmon_kit.pipeline import load
+    from dmon_kit.pipeline import load, mine
     from dmon_kit.relations.cropping import crop
     from dmon_kit.relations.voter import vote
+    from dmon_kit.views.explorer import explore
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,8 +28,11 @@ __all__ = [
     "Link",
     "Unit",
     "crop",
+    "explore",
+    "inspect",
     "load",
     "load_corpus",
+    "mine",
     "read",
     "score",
     "train",
@@ -38,8 +42,11 @@ __all__ = [
 
 _HOMES = {
     "crop": "relations.cropping",
+    "explore": "views.explorer",
+    "inspect": "formats",
     "load": "pipeline",
     "load_corpus": "corpora",
+    "mine": "pipeline",
     "read": "formats",
     "score": "metrics",
     "train": "experiments.runs",

@@ -81,7 +81,7 @@ class Backbone(nn.Module):
         """Return `pool` of each sequence's token states (length, d), in the order given."""
         load = sum(map(len, sequences)) * (self.depth - self.frozen) * self.width
         recompute = torch.is_grad_enabled() and load > RECOMPUTE_ABOVE
-        found = {}
+        found: dict[Tokens, Tensor] = {}
         for chunk in self._chunks(sequences):
             states = checkpoint(self._top, chunk, use_reentrant=False) if recompute else self._top(chunk)
             found |= {tokens: pool(row[: len(tokens)]) for tokens, row in zip(chunk, states, strict=True)}

@@ -155,7 +155,9 @@ def _table(docs: Iterable[Document]) -> "pd.DataFrame":
     rows = []
     for doc in docs:
         for i, unit in enumerate(doc.units):
-            links = [(link.target, link.label, link.confidence) for link in doc.links if link.source == i]
+            links: list[tuple[Any, ...]] = [
+                (link.target, link.label, link.confidence) for link in doc.links if link.source == i
+            ]
             for cells in links or [(None, None, None)]:
                 rows.append((doc.id, i, unit.text, *cells, unit.label, unit.start, unit.end))
     columns = ["document", "unit", "text", "target", "label", "confidence", "type", "start", "end"]

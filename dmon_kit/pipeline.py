@@ -1,7 +1,9 @@
 """Saved models in, and raw text to an argument graph out."""
 
 import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +48,29 @@ def mine(
     at every call: for many texts, `load` it once.
     """
     doc = as_document(text)
+    return _mine(doc, *_open_both(segmenter, model, device))
+
+
+def annotate(
+    docs: Iterable[Document], segmenter: str | Path | None, *, model: str | Path, device: str | None
+) -> Iterator[Document]:
+    """Link the units of each document, in order and as a stream. One without units is mined."""
+    finder, linker = _open_both(segmenter, model, device)
+
+    def mined(raw: Iterable[Document]) -> Iterator[Document]:
+        return (_mine(doc, finder, linker) for doc in raw)
+
+    for has_units, group in groupby(docs, lambda doc: bool(doc.units)):
+        yield from (linker.predict_many if has_units else mined)(group)
+
+
+def _open_both(segmenter: object, model: object, device: str | None) -> tuple[Any, RelationModel]:
     segmenter = SentenceSplitter() if segmenter is None else segmenter
     finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter), device)
-    linker = _opened(model, "model", (RelationModel,), device)
+    return finder, _opened(model, "model", (RelationModel,), device)
 
+
+def _mine(doc: Document, finder: Segmenter | SentenceSplitter, linker: RelationModel) -> Document:
     doc = finder.predict(doc)
     if not doc.units:
         why = "the segmenter found no unit in it" if doc.text.strip() else "its text is empty"

@@ -66,14 +66,25 @@ DEMO = Profile(
     corpora=("sample",),
     seeds=1,
     common=_CHEAP | {"frozen_layers": 5, "width": 32, "epochs": 3},
-    by_encoder={"document": _LONG | {"epochs": 6}, "context": _LONG},
+    by_encoder={
+        # With fewer layers to train, the pair encoder memorises the sample and never leaves the floor on dev.
+        "pair": {
+            "frozen_layers": 3,
+            "width": 64,
+            "window": 6,
+            "backbone_learning_rate": 4e-4,
+            "learning_rate": 2e-3,
+        },
+        "document": _LONG | {"epochs": 6},
+        "context": _LONG,
+    },
 )
 CPU = Profile(
     "cpu",
-    "It uses the real corpora, but MiniLM-L6 in place of (Bio)LinkBERT, three seeds in place of five and, "
-    "unless a row says otherwise, the unit encoder in place of the pair encoder, with four of its six layers "
-    "frozen and towers of width 64. A verdict shows whether a claim carries over to this small model, not "
-    "whether the paper's own runs were right.",
+    "It uses the real corpora, but three seeds in place of five. DMON has MiniLM-L6 in place of "
+    "(Bio)LinkBERT and, unless a row says otherwise, the unit encoder in place of the pair encoder, with "
+    "four of its six layers frozen and towers of width 64. A verdict shows whether a claim carries over to "
+    "this small model, not whether the paper's own runs were right.",
     corpora=("abstrct", "cdcp", "scidtb"),
     seeds=3,
     common=_CHEAP,

@@ -39,7 +39,7 @@ METRICS = {
     "scidtb": ("full_f1", "macro_f1", "f1_related", "f1_none"),
     "cdcp": ("macro_f1", "f1_related", "f1_none"),
 }
-_ = None
+_: None = None
 MAIN: dict[str, dict[str, tuple[float | None, ...]]] = {
     "abstrct": {
         "AMPERE++": (63.73, _, _, _, _, _, _, _, _, _, _, _),
@@ -68,9 +68,9 @@ MAIN: dict[str, dict[str, tuple[float | None, ...]]] = {
 TABLE_NUMBERS = {"abstrct": 1, "scidtb": 2, "cdcp": 3}
 
 COMPARABILITY = (
-    "Published DMON scores are means of five seeds with (Bio)LinkBERT and the pair encoder. The paper's code "
-    "picks the epoch on the files that it reports, and lacks some AbstRCT links; ours picks it on dev and reads "
-    "every link."
+    "Published DMON scores are means of five seeds with (Bio)LinkBERT and the pair encoder. The paper's "
+    "code picks the epoch on the files that it reports, and lacks some AbstRCT links; ours picks it on dev "
+    "and reads every link."
 )
 NOTES = {
     "abstrct": [

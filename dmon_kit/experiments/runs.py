@@ -16,7 +16,6 @@ from dmon_kit.experiments.relation_jobs import RelationJob
 from dmon_kit.experiments.segmentation_jobs import SegmenterJob
 from dmon_kit.experiments.segmentation_profiles import SEGMENTER, segmentation_profile
 from dmon_kit.progress import say
-from dmon_kit.settings import Settings
 
 
 @dataclass(repr=False)
@@ -98,7 +97,7 @@ def make_job(
     if "backbone" in settings:
         settings["backbone"] = absolute(settings["backbone"])
     kind: type[Job[Any]]
-    chosen: Settings
+    chosen: Any
     if system == SEGMENTER:
         kind, chosen = SegmenterJob, segmentation_profile(profile).segmenter_settings(**settings)
     elif system in SYSTEMS:

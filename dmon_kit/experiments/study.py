@@ -169,7 +169,9 @@ class OneRun(Study):
         """Return the run asked for; "all" stands for the profile's first corpus."""
         encoder = self.encoder or ("pair" if self.system == "dmon" else None)
         named = {"encoder": encoder, "epochs": self.epochs, "backbone": self.backbone}
-        changes = (self.settings or {}) | {name: value for name, value in named.items() if value is not None}
+        changes: dict[str, Any] = (self.settings or {}) | {
+            name: value for name, value in named.items() if value is not None
+        }
         changes |= {
             "seed": self.seed,
             "protocol": self.protocol,

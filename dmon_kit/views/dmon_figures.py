@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -47,7 +48,7 @@ def window_figure(study: Study, rows: Mapping[str, Row]) -> Plot:
         ax.set_ylabel("Macro-F1")
     for ax in axes[len(test_sets) :]:
         ax.set_axis_off()
-    handles = [Line2D([], [], color=BLUE, marker="o", label="ours, mean")]
+    handles: list[Artist] = [Line2D([], [], color=BLUE, marker="o", label="ours, mean")]
     handles += [Patch(color=BLUE, alpha=0.2, lw=0, label="range over seeds")]
     if test_sets.keys() & published.TEST_SETS:
         handles += [
@@ -66,7 +67,7 @@ def _window_panel(ax: Axes, rows: Mapping[str, Row], test_set: published.TestSet
     ax.fill_between(x, list(map(min, scores)), list(map(max, scores)), color=BLUE, alpha=0.2, lw=0)
     ax.plot(x, [np.mean(seeds) for seeds in scores], color=BLUE, marker="o")
     ax.plot(x, [published.ABLATIONS.get(key, {}).get(test_set, np.nan) for key in keys], "D", color=VERMILION)
-    for at, seeds in zip(x, scores, strict=True):
+    for at, seeds in enumerate(scores):
         if np.isnan(seeds[0]):
             ax.text(
                 at,
@@ -97,7 +98,8 @@ def shuffle_figure(n: int = 6, window: int = 4, seed: int = 0) -> Plot:
     axes = plot.subplot_mosaic(
         [["full", "None", "ord"], ["full", "rad", "ord+rad"]], width_ratios=[n, window, window]
     )
-    _cells(axes["full"], *np.indices((n, n)), "Full tensor")
+    sources, targets = np.indices((n, n))
+    _cells(axes["full"], sources, targets, "Full tensor")
     axes["full"].set(xlabel="Target", ylabel="Source (colour)")
     for shuffle in (None, "ord", "rad", "ord+rad"):
         rows, cols = crop(n, window, torch.Generator().manual_seed(seed), shuffle)

@@ -47,13 +47,11 @@ def corpora_table(study: Study) -> Table:
                     "Documents": len(sizes),
                     "Units": sum(sizes),
                     "Links": links,
-                }
-                | {
                     "Labels": len(data.labels),
                     "Cells": cells,
                     "Linked cells (%)": Score(100 * links / max(cells, 1)),
+                    "Over 13 units": sum(n > 13 for n in sizes),
                 }
-                | {"Over 13 units": sum(n > 13 for n in sizes)}
             )
     note = 'Labels include "none". Cells are all n x n pairs. The paper crops documents over 13 units.'
     return Table(f"The corpora. Profile: {study.profile}.", lines, [note])
@@ -83,11 +81,10 @@ def _main(study: Study, rows: Mapping[str, Row], corpus: str) -> Table:
         return f"{split.capitalize()} {name}" if len(splits) > 1 else name
 
     ours = [row for row in rows.values() if corpus in row.jobs and (row.records(corpus) or not row.optional)]
-    lines: list[dict[str, Cell]] = [
-        {"System": row.name, "Source": "ours", "Seeds": len(row.records(corpus))}
-        | {heading(*column): Score.of(row.scores(corpus, *column)) for column in columns}
-        for row in ours
-    ]
+    lines: list[dict[str, Cell]] = []
+    for row in ours:
+        lines.append({"System": row.name, "Source": "ours", "Seeds": len(row.records(corpus))})
+        lines[-1] |= {heading(*column): Score.of(row.scores(corpus, *column)) for column in columns}
     for system, scores in published.MAIN.get(corpus, {}).items():
         cells = zip(product(splits, metrics), scores, strict=True)
         lines.append({"System": system, "Source": "published"})

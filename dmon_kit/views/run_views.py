@@ -23,12 +23,10 @@ def summary(record: Record) -> str:
 
 def score_table(record: Record) -> Table:
     """Return each split's scores, and the macro-F1 that each tower would have had alone."""
-    lines: list[dict[str, Cell]] = [
-        {"Split": split}
-        | {metric: Score(value) for metric, value in scores.items()}
-        | {f"{name} tower": Score(tower.metrics[split]["macro_f1"]) for name, tower in record.towers.items()}
-        for split, scores in record.metrics.items()
-    ]
+    lines: list[dict[str, Cell]] = []
+    for split, scores in record.metrics.items():
+        alone = {f"{name} tower": tower.metrics[split]["macro_f1"] for name, tower in record.towers.items()}
+        lines.append({"Split": split, **{name: Score(value) for name, value in (scores | alone).items()}})
     return Table(summary(record), lines)
 
 

@@ -68,7 +68,7 @@ class Table:
         names = [
             n for column in self.columns for n in (column, f"{column} sd") if any(n in row for row in flat)
         ]
-        lines = [
+        lines: list[Sequence[object]] = [
             [*names, "Caption"],
             *([*map(row.get, names), None if k else self.caption] for k, row in enumerate(flat)),
         ]

@@ -1,5 +1,6 @@
 import json
 import os
+import platform
 import subprocess
 import sys
 import time
@@ -80,9 +81,18 @@ def test_the_id_follows_settings_data_and_revision(sample, monkeypatch):
 
 # The training loss after each epoch, by revision. If a change moves these numbers, earlier records no
 # longer describe the code: raise RelationSettings.revision, and pin the new numbers under it.
-PINNED = {1: {"pair": [0, 0], "unit": [0, 0], "document": [0, 0], "context": [0, 0], "biaffine": [0, 0]}}
+PINNED = {
+    1: {
+        "pair": [1.1801, 1.0397],
+        "unit": [1.0082, 0.7981],
+        "document": [1.0650, 0.9638],
+        "context": [1.0159, 0.7772],
+        "biaffine": [1.0560, 0.5127],
+    }
+}
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors draw other dropout masks")
 @pytest.mark.parametrize("encoder", PINNED[1])
 def test_results_change_only_with_the_revision(tiny, encoder):
     changes = {"encoder": encoder, "window": 4, "position": "offset", "frozen_layers": int(encoder == "unit")}
@@ -114,6 +124,7 @@ def test_wrong_arguments_stop_at_once(arguments, message):
         dk.train("sample", **arguments)
 
 
+@pytest.mark.slow
 def test_the_paper_profile_names_a_backbone_that_cannot_be_had(tmp_path, results):
     env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     command = [sys.executable, "-m", "dmon_kit", "train", "sample", "--profile", "paper", "--system", "dmon"]

@@ -1,0 +1,196 @@
+"""The `dmon` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import yaml
+from typer import Argument, Option
+
+import dmon_kit as dk
+
+app = typer.Typer(
+    help="Argument mining with DMON: reproduce the papers, or train and predict on your own texts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Source = Annotated[Path, Argument(help="A file, folder or zip in any supported format.")]
+Profile = Annotated[str, Option(help="demo, cpu or paper.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting in place of the profile's.")
+]
+Results = Annotated[str | None, Option(help="The folder for records, tables and figures, if not ./results.")]
+Format = Annotated[
+    str | None, Option(help="brat, conll, csv or jsonl; by default the output's suffix, or else brat.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or mps; by default the best one present.")]
+
+
+@app.command()
+def reproduce(
+    notebooks: Annotated[list[str] | None, Argument(help="Numbers, names or paths; by default all.")] = None,
+    profile: Profile = "demo",
+    corpus: Annotated[str, Option(help="One corpus in place of all the profile's.")] = "all",
+    seeds: Annotated[int | None, Option(help="How many seeds, if not the profile's number.")] = None,
+    changes: Changes = None,
+    workers: Annotated[int, Option(help="Processes that train side by side.")] = 1,
+    slurm: Annotated[
+        str | None, Option(help="Train on Slurm, with submitit's parameters: '{gpus_per_node: 1}'.")
+    ] = None,
+    train: Annotated[bool, Option(help="Train what has no record, or only draw what has one.")] = True,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs done and missing, and stop.")] = False,
+    results: Results = None,
+) -> None:
+    """Run the notebooks that rebuild the papers' tables and figures."""
+    from dmon_kit import reproduce as running
+    from dmon_kit.experiments.plan import plan
+    from dmon_kit.experiments.study import Study
+    from dmon_kit.notebook import start
+
+    how = {"workers": workers, "slurm": slurm, "train": train, "results": results}
+    study = start(
+        Study, profile=profile, corpus=corpus, seeds=seeds, settings=_settings(changes) or None, **how
+    )
+    chosen = running.choose(notebooks or [], study)
+    if dry_run:
+        print(plan(study, [path.stem for path in chosen]))
+    else:
+        running.reproduce(chosen, study)
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(context: typer.Context) -> None:
+    """Open the notebooks in JupyterLab, which gets any further options."""
+    from dmon_kit.reproduce import open_lab
+
+    raise typer.Exit(open_lab(context.args))
+
+
+@app.command()
+def train(
+    corpus: Annotated[str, Argument(help="sample, abstrct, cdcp, scidtb, essays, or the path of your own.")],
+    output: Annotated[Path | None, Option("--output", "-o", help="A new folder for the model.")] = None,
+    system: Annotated[str, Option(help="dmon-plus, dmon, segmenter, or a baseline.")] = "dmon-plus",
+    profile: Profile = "cpu",
+    seed: int = 0,
+    protocol: Annotated[str, Option(help="CDCP also has 'merged'.")] = "paper",
+    changes: Changes = None,
+    device: Device = None,
+    results: Results = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a model and print its scores. A stopped run resumes; a finished one is not repeated."""
+    from dmon_kit.files import check_free
+
+    if output:
+        check_free(output, overwrite=overwrite)  # now, not after an hour of training
+    given: dict[str, Any] = {
+        "profile": profile,
+        "seed": seed,
+        "system": system,
+        "protocol": protocol,
+        "device": device,
+        "results": results,
+    }
+    run = dk.train(corpus, **given | _settings(changes))
+    for split, scores in run.metrics.items():
+        print(f"{split}: " + ", ".join(f"{name} {value:.1f}" for name, value in scores.items()))
+    if output:
+        run.model.save(output, overwrite=overwrite)
+    folder = output or run._job.model_folder
+    print(f"Record: {run._job.path}")
+    print(
+        f"Model: {folder}"
+        if folder.exists()
+        else "The record came without weights; --output trains them again."
+    )
+
+
+@app.command()
+def predict(
+    path: Source,
+    model: Annotated[Path, Option("--model", "-m", help="The folder of a trained relation model.")],
+    output: Annotated[Path, Option("--output", "-o", help="A new file, or for brat a new folder.")],
+    segmenter: Annotated[
+        Path | None, Option(help="A trained segmenter; by default, sentences are units.")
+    ] = None,
+    format: Format = None,
+    device: Device = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Predict the links of each document, after finding its units if it has none."""
+    from dmon_kit.formats import iter_documents
+    from dmon_kit.pipeline import annotate
+    from dmon_kit.progress import track
+
+    docs = annotate(iter_documents(path), segmenter, model=model, device=device)
+    dk.write(track(docs, "documents"), output, format, overwrite=overwrite)
+    print(f"Wrote {output}")
+
+
+@app.command()
+def inspect(path: Source) -> None:
+    """Count the documents, units and links at a path, and list every problem."""
+    found = dk.inspect(path)
+    print(found)
+    raise typer.Exit(0 if found.ok else 1)
+
+
+@app.command()
+def convert(
+    path: Source,
+    output: Annotated[Path, Argument(help="A new file, or for brat a new folder.")],
+    format: Format = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write documents in another format, and say what that format cannot hold."""
+    docs = dk.read(path)
+    dk.write(docs, output, format, overwrite=overwrite)
+    print(f"Wrote {output} (documents: {len(docs):,})")
+
+
+@app.command()
+def bench(
+    corpus: Annotated[str, Option(help="The corpus whose documents are timed.")] = "abstrct",
+    backbone: Annotated[str | None, Option(help="A Hugging Face name or folder, if not MiniLM-L6.")] = None,
+    documents: Annotated[int, Option(min=1, help="How many, drawn with a seed from the training split.")] = 8,
+    repeats: Annotated[int, Option(min=1)] = 3,
+    results: Results = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Time the kit beside a plain reading of the paper, and write benchmark.json and its figure."""
+    from dmon_kit.benchmark.suite import benchmark
+
+    found = benchmark(corpus, backbone, documents, repeats, results, overwrite=overwrite)
+    print(
+        "Times as fast as the plain reading:",
+        *(f"  {k}: {v:.1f}" for k, v in found["speedup"].items()),
+        sep="\n",
+    )
+
+
+def _settings(changes: list[str] | None) -> dict[str, Any]:
+    settings = {}
+    for change in changes or []:
+        try:
+            name, value = change.split("=", 1)
+            settings[name.strip()] = None if value == "None" else yaml.safe_load(value)
+        except (ValueError, yaml.YAMLError):
+            raise dk.InputError(
+                f"Cannot read --set {change!r}. Write NAME=VALUE, such as epochs=3."
+            ) from None
+    return settings
+
+
+def main() -> None:
+    """Run the command. Bad input and a full disk end in a message, not a traceback."""
+    warnings.formatwarning = lambda message, *_, **__: f"Note: {message}\n"
+    try:
+        app(prog_name="dmon")
+    except (dk.InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,62 @@
+"""The small pictures of the tour."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from dmon_kit.views.diagrams import draw_matrix
+from dmon_kit.views.style import GREY, Plot, styled
+
+
+@styled
+def label_matrices(matrices: Mapping[str, ArrayLike], labels: Sequence[str]) -> Plot:
+    """Draw matrices of label indices side by side, under their names."""
+    plot = Plot(1.7 * len(matrices) + 0.3, 2.4)
+    axes = plot.subplots(1, len(matrices), squeeze=False)[0]
+    for ax, (title, cells) in zip(axes, matrices.items(), strict=True):
+        draw_matrix(ax, cells, labels, title)
+    return plot
+
+
+@styled
+def heatmaps(matrices: Mapping[str, ArrayLike], *, numbers: bool = True) -> Plot:
+    """Draw matrices of values from 0 to 1 side by side, under their names."""
+    plot = Plot(2.1 * len(matrices) + 0.2, 2.3)
+    axes = plot.subplots(1, len(matrices), squeeze=False)[0]
+    look = {"cmap": "Blues", "vmin": 0, "vmax": 1, "cbar": False, "square": True, "linewidths": 0.8}
+    for ax, (title, cells) in zip(axes, matrices.items(), strict=True):
+        sns.heatmap(
+            np.asarray(cells, dtype=float), annot=numbers, fmt=".2f", annot_kws={"size": 7}, ax=ax, **look
+        )
+        _name_axes(ax, title)
+    return plot
+
+
+@styled
+def tensor_figure(H: ArrayLike) -> Plot:
+    """Draw a tensor (n, n, d), each cell as a patch of its vector's first 16 numbers."""
+    cells = np.asarray(H)
+    n = len(cells)
+    patches = np.pad(
+        cells[..., :16].reshape(n, n, 4, 4), [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan
+    )
+    plot = Plot(2.8, 2.8)
+    ax = plot.subplots()
+    ax.imshow(patches.transpose(0, 2, 1, 3).reshape(5 * n, 5 * n), cmap="PuOr")
+    ax.set_xticks(np.arange(n) * 5 + 1.5, map(str, range(n)))
+    ax.set_yticks(np.arange(n) * 5 + 1.5, map(str, range(n)))
+    ax.spines[:].set_visible(False)
+    _name_axes(ax, f"H: 16 of each cell's {cells.shape[-1]} numbers")
+    return plot
+
+
+def _name_axes(ax: Axes, title: str) -> None:
+    ax.set_title(title, weight="bold")
+    ax.set_xlabel("target", color=GREY)
+    ax.set_ylabel("source", color=GREY)
+    ax.xaxis.set_label_position("top")
+    ax.xaxis.tick_top()
+    ax.tick_params(length=0, labelsize=7, labelrotation=0)

@@ -1,0 +1,122 @@
+import errno
+import json
+import sys
+import warnings
+
+import pytest
+
+import dmon_kit as dk
+from dmon_kit import cli
+from dmon_kit.relations.predictor import RelationModel
+
+
+@pytest.fixture
+def dmon(monkeypatch, capsys, tmp_path):
+    """Run the command in an empty folder; return its exit status or error message, and what it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)  # the command sets its own
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["dmon", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            cli.main()
+        return end.value.code, capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def texts(tmp_path, tiny_run):
+    tiny_run.model.save(tmp_path / "model")
+    (tmp_path / "texts").mkdir()
+    for name in ("a", "b"):
+        (tmp_path / f"texts/{name}.txt").write_text("Open the library later. Many people work until six.")
+    return tmp_path / "texts"
+
+
+def test_from_a_spreadsheet_to_brat(dmon, sample, tiny, texts, tmp_path):
+    dk.write(sample.splits["train"][:20], tmp_path / "mine.csv")
+    status, printed = dmon("inspect", "mine.csv")
+    assert (status, "documents  20" in printed) == (0, True)
+    status, printed = dmon("train", "mine.csv", "-o", "own", *(f"--set={k}={v}" for k, v in tiny.items()))
+    assert (status, "test: macro_f1" in printed) == (0, True)
+    assert dmon("predict", "texts", "-m", "own", "-o", "out.jsonl")[0] == 0
+    assert dmon("convert", "out.jsonl", "out")[0] == 0
+    assert [(doc.id, len(doc.units)) for doc in dk.read("out")] == [("a", 2), ("b", 2)]
+
+
+def test_predict_keeps_the_units_that_documents_have(dmon, sample, texts, tiny_run):
+    docs = sample.splits["test"]
+    dk.write([docs[0], dk.Document("raw", "One claim. One reason."), *docs[1:]], "in.jsonl")
+    assert dmon("predict", "in.jsonl", "-m", "model", "-o", "out.jsonl")[0] == 0
+    first, raw, *rest = dk.read("out.jsonl")
+    assert [unit.text for unit in raw.units] == ["One claim.", "One reason."]
+    assert dk.score(docs, [first, *rest]) == tiny_run.metrics["test"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "sample", "-o", "model"], "model exists"),
+        (["train", "sample", "--set", "epochs"], "Write NAME=VALUE"),
+        (["train", "sample", "--set", "epoch=2"], "Did you mean 'epochs'"),
+        (["train", "texts"], "texts"),
+        (["predict", "texts", "-m", "texts", "-o", "out"], "not a saved model"),
+        (["predict", "texts", "-m", "model", "-o", "texts"], "exists"),
+        (["convert", "nowhere", "out"], "nowhere"),
+        (["reproduce", "42"], "Unknown notebook '42'"),
+        (["reproduce", "--profile", "gpu"], "Choose from: demo, cpu, paper"),
+    ],
+)
+def test_bad_input_ends_in_a_message_and_writes_nothing(dmon, texts, tmp_path, arguments, message):
+    status, _ = dmon(*arguments)
+    assert status.startswith("Error: ")
+    assert message in status
+    assert not (tmp_path / "out").exists()
+    assert not list(tmp_path.glob("results/*/runs/*"))
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+def test_an_interrupted_export_leaves_the_earlier_one(dmon, texts, tmp_path, monkeypatch, fault):
+    (tmp_path / "out.jsonl").write_text("earlier")
+    predict = RelationModel.predict
+
+    def fail_on_the_second(model, doc):
+        if doc.id == "b":
+            raise fault
+        return predict(model, doc)
+
+    monkeypatch.setattr(RelationModel, "predict", fail_on_the_second)
+    assert dmon("predict", "texts", "-m", "model", "-o", "out.jsonl", "--overwrite")[0]
+    assert (tmp_path / "out.jsonl").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "out.jsonl", "texts"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")
+def test_a_full_disk_leaves_no_half_written_model_or_record(tiny_run, tmp_path):
+    import resource
+
+    model, before = tiny_run.model, resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, before[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            model.save(tmp_path / "model")
+        with pytest.raises(OSError, match="too large"):
+            tiny_run.record.write(tmp_path / "record.json")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_dry_run_lists_and_estimates_without_training(dmon, tiny, results):
+    dk.train("sample", "demo", system="dmon", **tiny)
+    status, printed = dmon("reproduce", "05", "--dry-run", *(f"--set={k}={v}" for k, v in tiny.items()))
+    assert status == 0
+    assert "sample, Window 13, seed 0: done" in printed
+    assert "1 runs done, 4 missing.\nJudging by like records, 4 of them take" in printed
+    assert len(list(results.glob("demo/runs/*"))) == 1
+
+
+def test_lab_brings_the_notebooks_along(dmon, tmp_path):
+    assert dmon("lab", "--version")[0] == 0
+    assert json.loads((tmp_path / "notebooks/00_tour.ipynb").read_text("utf-8"))["cells"]
