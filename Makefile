@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo lab test test-all tour pins
+
+demo: $(INSTALLED)  ## run every notebook on the sample
+	$(BIN)/dmon reproduce --profile demo
+
+lab: $(INSTALLED)  ## open the notebooks in JupyterLab
+	$(BIN)/dmon lab
+
+test: $(INSTALLED)  ## the quick checks
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-all: $(INSTALLED)  ## the slow checks: every notebook, the manual, the browser, the wheel
+	$(BIN)/pytest -q -n 2 -m slow --durations=10
+
+tour: $(INSTALLED)  ## store the tour with fresh pictures
+	$(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/00_tour.ipynb
+
+pins: $(INSTALLED)  ## write the versions in .venv to constraints.txt
+	$(BIN)/pip list --format=freeze --exclude dmon-kit --exclude pip | sed 's/+cpu$$//' > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dmon_kit needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@

@@ -1,0 +1,36 @@
+# conda env create -f environment.yml && conda activate dmon-kit
+name: dmon-kit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - anywidget
+  - filelock
+  - huggingface_hub
+  - ipykernel
+  - ipywidgets
+  - jinja2
+  - jupyterlab
+  - matplotlib-base
+  - networkx
+  - numpy
+  - pandas
+  - papermill
+  - platformdirs
+  - pooch
+  - pydantic
+  - pysbd
+  - pytorch
+  - pyyaml
+  - regex
+  - safetensors
+  - scikit-learn
+  - scipy
+  - seaborn-base
+  - tqdm
+  - transformers
+  - typer
+  - pip
+  - pip:
+      - -e .  # the kit itself; pip checks the rest against the ranges in pyproject.toml
