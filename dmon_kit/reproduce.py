@@ -90,6 +90,7 @@ def open_lab(arguments: Sequence[str]) -> int:
 def _own_kernel() -> Iterator[dict[str, Any]]:
     """Register this interpreter as a kernel for a while: one named "python3" may be another environment's."""
     command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    command += ["--IPKernelApp.log_level=CRITICAL"]  # it reports its own shutdown as an error
     spec = {"argv": command, "display_name": "Python 3", "language": "python", "env": ALLOCATOR}
     before = os.environ.get("JUPYTER_PATH", "")
     with tempfile.TemporaryDirectory() as folder:
