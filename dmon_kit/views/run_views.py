@@ -36,8 +36,9 @@ def learning_curves(record: Record) -> Plot:
     plot = Plot(PAGE * 0.8, 2.1)
     losses, scores = plot.subplots(1, 2)
     curve = {name: [point[name] for point in record.curve] for name in record.curve[0]}
-    losses.plot(curve["epoch"], curve["loss"], "o-", label="train (mean over the epoch)")
+    losses.plot(curve["epoch"], curve["loss"], "o-", label="train")
     losses.plot(curve["epoch"], curve["dev_loss"], "s--", label="dev")
+    losses.set_ylim(bottom=0)
     scores.plot(curve["epoch"], curve["dev_macro_f1"], "s--", color="C1")
     scores.axvline(record.found["best_epoch"], color=GREY, lw=0.8, ls=":", label="chosen epoch")
     for ax, name in ((losses, "Loss"), (scores, "Macro-F1 on dev")):
