@@ -17,7 +17,7 @@ test: $(INSTALLED)  ## the quick checks
 	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test-all: $(INSTALLED)  ## the slow checks: every notebook, the manual, the browser, the wheel
-	$(BIN)/pytest -q -n 2 -m slow --durations=10
+	$(BIN)/pytest -q -n 2 --maxschedchunk 1 -m slow --durations=10
 
 tour: $(INSTALLED)  ## store the tour with fresh pictures
 	$(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/00_tour.ipynb

@@ -17,6 +17,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The wheel's demo takes as long as all other slow tests together, so one worker starts on it at once."""
+    items.sort(key=lambda item: item.name != "test_the_wheel_runs_the_demo")
+
+
 @pytest.fixture(autouse=True)
 def results(tmp_path, monkeypatch):
     """Keep every test out of the repository's own results."""

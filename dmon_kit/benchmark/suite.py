@@ -113,6 +113,6 @@ def _volumes(settings: RelationSettings, many: Sequence[Document], few: Sequence
     return {
         "reading": {len(many) * k: apart(timed, 1, workloads.read_copies, many, k) for k in (1, 10)},
         "streaming": {
-            len(few) * k: apart(timed, 1, workloads.stream_copies, settings, few, k) for k in (8, 80)
+            len(few) * k: apart(timed, 1, workloads.stream_copies, settings, few, k) for k in (4, 40)
         },
     }
