@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dmon_kit.corpora import NAMES
+from dmon_kit.corpora import NAMES, load_corpus
 from dmon_kit.document import Corpus
 from dmon_kit.errors import unknown
 from dmon_kit.experiments.jobs import Job, absolute, description
@@ -64,6 +64,8 @@ def train(
     only dev is scored. `limit` keeps that many documents of each split, to try things out.
     The system "segmenter" learns to find units; every other one learns to link them.
     """
+    if not isinstance(corpus, Corpus) and corpus not in NAMES:
+        corpus = load_corpus(corpus, protocol=protocol)  # once, so that its notes are given once
     job = make_job(
         corpus,
         profile,
