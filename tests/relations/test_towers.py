@@ -9,7 +9,7 @@ import dmon_kit as dk
 from dmon_kit.relations.model import DMON, Tower
 
 KERNELS = (7, 5, 5, 3, 1)
-D, LABELS = 4, 3
+D, LABELS = 32, 3  # wide enough that no path through the ReLUs is dead
 
 
 def tower(columns, kernels=KERNELS):
