@@ -1,11 +1,12 @@
 """Timing one workload in a process of its own, so that its peak memory is its own too."""
 
 import multiprocessing
+import re
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -28,10 +29,7 @@ def timed(repeats: int, set_up: Callable[..., Callable[[], Any]], *arguments: An
 
 
 def _peak_megabytes() -> int | None:
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
+    """Linux only. `getrusage` would count the memory of the process that started this one."""
+    status = Path("/proc/self/status")
+    peak = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
+    return int(peak[1]) // 1024 if peak else None

@@ -25,5 +25,5 @@ def scaling_figure(benchmark: dict[str, Any]) -> Plot:
         ax.set_xlabel("Units in the document")
     times.legend(title="Encoder")
     hardware, method = benchmark["hardware"], benchmark["method"]
-    plot.stamp(f"{method['backbone']}, fp32, {hardware['threads']} threads of {hardware['processor']}.")
+    plot.stamp(f"{method['backbone']}, fp32, {hardware['processor']}, threads: {hardware['threads']}.")
     return plot
