@@ -1,5 +1,6 @@
 import errno
 import json
+import subprocess
 import sys
 import warnings
 
@@ -120,3 +121,18 @@ def test_a_dry_run_lists_and_estimates_without_training(dmon, tiny, results):
 def test_lab_brings_the_notebooks_along(dmon, tmp_path):
     assert dmon("lab", "--version")[0] == 0
     assert json.loads((tmp_path / "notebooks/00_tour.ipynb").read_text("utf-8"))["cells"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.parametrize("name", ["out.jsonl", "out"])
+def test_a_killed_export_leaves_the_earlier_one(tmp_path, name):
+    dk.write([dk.Document("earlier", "An earlier export.")], tmp_path / name)
+    code = (
+        "import os, sys, dmon_kit as dk\n"
+        "def docs():\n"
+        "    yield from dk.load_corpus('sample').splits['train']\n"
+        "    os.kill(os.getpid(), 9)\n"
+        "dk.write(docs(), sys.argv[1], overwrite=True)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / name]).returncode == -9
+    assert [doc.id for doc in dk.read(tmp_path / name)] == ["earlier"]
