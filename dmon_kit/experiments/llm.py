@@ -18,11 +18,10 @@ from dmon_kit.relations.llm.service import Service
 from dmon_kit.relations.llm.settings import OPENAI, TEMPLATES, LLMSettings, PromptKind, Whole, server_of
 from dmon_kit.settings import Count, Rate
 
-# The local model of each profile, and how many documents of each test set it is asked about.
-DEFAULTS: dict[str, tuple[str, int | None]] = {
-    "demo": ("google/flan-t5-small", 3),
-    "cpu": ("HuggingFaceTB/SmolLM2-135M-Instruct", 30),
-    "paper": ("Qwen/Qwen2.5-7B-Instruct", None),
+LOCAL_MODELS = {
+    "demo": "google/flan-t5-small",
+    "cpu": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "paper": "Qwen/Qwen2.5-7B-Instruct",
 }
 _GPT35 = re.compile(r"gpt[\W_]*3[\W_]*5", re.IGNORECASE)
 
@@ -60,14 +59,13 @@ class LLMStudy(Study):
 
     def llm_jobs(self) -> dict[str, LLMJob]:
         """Return the job for each corpus. They share one service, and with it one cap."""
-        model, documents = DEFAULTS[self.profile]
+        model = LOCAL_MODELS[self.profile]
         prompt = self.prompt or ("document" if self.base_url else "pair")
         settings = LLMSettings.checked(
             model=self.model if self.base_url else absolute(self.model or model),
             server=server_of(self.base_url) if self.base_url else None,
             prompt=prompt,
             template=absolute(self.template or TEMPLATES / f"{prompt}.jinja"),
-            documents=None if self.documents == "all" else self.documents or documents,
             **self.model_dump(include={"shots", "seed", "reply_tokens", "reasoning"}),
         )
         limits = self.model_dump(include={"max_requests", "max_tokens", "concurrency", "timeout"})
@@ -75,7 +73,7 @@ class LLMStudy(Study):
         return {
             corpus: LLMJob(
                 system="llm",
-                settings=settings,
+                settings=settings.model_copy(update={"documents": self._subset(corpus)}),
                 corpus=corpus if corpus in NAMES else absolute(corpus),
                 profile=self.profile,
                 results=self.folder,
@@ -83,6 +81,14 @@ class LLMStudy(Study):
             )
             for corpus in self.corpora
         }
+
+    def _subset(self, corpus: str) -> int | None:
+        """Return how many documents of each test set are asked about; None for all."""
+        if self.documents:
+            return None if self.documents == "all" else self.documents
+        if self.profile == "demo":
+            return 3
+        return 30 if (self.profile, corpus) == ("cpu", "scidtb") else None  # all would take over an hour
 
     def run(self, rows: Iterable[Row]) -> None:
         """Ask a service first, here and after showing the cost: a sweep would go on past a wrong key."""

@@ -82,7 +82,8 @@ def _window_panel(ax: Axes, rows: Mapping[str, Row], test_set: published.TestSet
     sizes = np.array(describe(test_set[0]).sizes["train"])
     ax.set_xticks(x, [f"{w or 'full'}\n{np.mean(sizes > (w or np.inf)):.0%}" for w in WINDOWS])
     ax.set_xlim(-0.4, len(x) - 0.6)
-    ax.margins(y=0.15)
+    low, high = ax.get_ylim()
+    ax.set_ylim(low - 1.5, high + 0.5)  # so that a tenth of a point does not fill the panel
     ax.tick_params(labelsize=6.5)
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
 
