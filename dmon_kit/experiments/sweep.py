@@ -105,6 +105,7 @@ def _on_slurm(jobs: Sequence[Job[Any]], parameters: dict[str, Any]) -> dict[str,
         raise InputError(
             f"Slurm refused the jobs: {str(error).strip()}\nCorrect the `slurm` parameters."
         ) from None
+    say(f"Waiting for Slurm's job {tasks[0].job_id.partition('_')[0]}. Its logs are in {executor.folder}")
     failures = {}
     for job, task in zip(jobs, tasks, strict=True):
         try:
