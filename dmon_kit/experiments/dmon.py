@@ -114,9 +114,14 @@ def main_rows(study: Study) -> dict[str, Row]:
         study.row("Biaffine scorer", "biaffine"),
         study.row("DMON ({encoder} encoder)", "dmon"),
     ]
-    faithful = study.row("DMON (pair encoder)", "dmon", encoder="pair")
-    if (
-        faithful.name != rows[-1].name
-    ):  # too slow for a sweep on a CPU, so shown only where 02_train has run it
-        rows.append(replace(faithful, optional=True))
-    return {row.name: row for row in [*rows, study.row("dmon-plus", "dmon-plus")]}
+    return {row.name: row for row in [*rows, *faithful_rows(study), study.row("dmon-plus", "dmon-plus")]}
+
+
+def faithful_rows(study: Study) -> list[Row]:
+    """The paper's own model, unless the study's DMON is that already.
+
+    It is too slow for a sweep on a CPU, so it is shown only where 02_train has run it.
+    """
+    faithful = study.row("DMON ({encoder} encoder)", "dmon", encoder="pair")
+    same = faithful.name == study.row("DMON ({encoder} encoder)", "dmon").name
+    return [] if same else [replace(faithful, optional=True)]

@@ -139,7 +139,7 @@ def _read(path: Path, _modified: int) -> Record:
     return Record.read(path)
 
 
-def description(corpus: str | Path | Corpus, protocol: str) -> Description:
+def description(corpus: str | Path | Corpus, protocol: str = "paper") -> Description:
     return Description.of(corpus) if isinstance(corpus, Corpus) else describe(corpus, protocol)
 
 

@@ -9,7 +9,8 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from dmon_kit.corpora import NAMES, describe
+from dmon_kit.corpora import describe
+from dmon_kit.experiments.dmon import faithful_rows
 from dmon_kit.experiments.jobs import absolute
 from dmon_kit.experiments.llm_job import LLMJob
 from dmon_kit.experiments.records import Record
@@ -74,7 +75,7 @@ class LLMStudy(Study):
             corpus: LLMJob(
                 system="llm",
                 settings=settings.model_copy(update={"documents": self._subset(corpus)}),
-                corpus=corpus if corpus in NAMES else absolute(corpus),
+                corpus=self.source(corpus),
                 profile=self.profile,
                 results=self.folder,
                 service=service,
@@ -110,14 +111,11 @@ def rows(study: LLMStudy) -> list[Row]:
 
 def comparison_rows(study: Study) -> list[Row]:
     """Return both floors, DMON and dmon-plus. Only `demo` trains a model for this table's sake."""
-    trained = [study.row("DMON ({encoder} encoder)", "dmon"), study.row("dmon-plus", "dmon-plus")]
-    trained = [replace(row, optional=study.profile != "demo") for row in trained]
-    faithful = replace(study.row("DMON (pair encoder)", "dmon", encoder="pair"), optional=True)
-    if faithful.name != trained[0].name and (
-        study.profile != "demo" or any(map(faithful.records, study.corpora))
-    ):
-        trained.insert(1, faithful)
-    return [*study.floors(), *trained]
+    demo = study.profile == "demo"
+    dmon = replace(study.row("DMON ({encoder} encoder)", "dmon"), optional=not demo)
+    plus = replace(study.row("dmon-plus", "dmon-plus"), optional=not demo)
+    faithful = [row for row in faithful_rows(study) if not demo or any(map(row.records, study.corpora))]
+    return [*study.floors(), dmon, *faithful, plus]
 
 
 def llm_records(study: Study, corpus: str) -> list[Record]:

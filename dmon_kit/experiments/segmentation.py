@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from pydantic import field_validator
 
-from dmon_kit.corpora import NAMES, load_corpus
+from dmon_kit.corpora import load_corpus
 from dmon_kit.errors import unknown
 from dmon_kit.experiments.jobs import Job, absolute
 from dmon_kit.experiments.profiles import Profile, Values, get_profile
@@ -187,9 +187,8 @@ def _varied(job: TaggerJob, **changes: Any) -> TaggerJob:
 
 def _seeds(study: SegmentationStudy, system: str, kind: type[Settings]) -> list[Job[Any]]:
     changes: Values = _changes(study, kind) | {"results": study.results}
-    return [
-        make_job(study.corpora[0], study.profile, system, seed=seed, **changes) for seed in study.seed_range
-    ]
+    corpus = study.source(study.corpora[0])
+    return [make_job(corpus, study.profile, system, seed=seed, **changes) for seed in study.seed_range]
 
 
 def _changes(study: SegmentationStudy, kind: type[Settings]) -> Values:
@@ -199,12 +198,7 @@ def _changes(study: SegmentationStudy, kind: type[Settings]) -> Values:
 
 
 def _place(study: SegmentationStudy) -> Values:
-    corpus = study.corpora[0]
-    return {
-        "corpus": corpus if corpus in NAMES else absolute(corpus),
-        "profile": study.profile,
-        "results": study.folder,
-    }
+    return {"corpus": study.source(study.corpora[0]), "profile": study.profile, "results": study.folder}
 
 
 def _row(study: SegmentationStudy, name: str, jobs: Iterable[Job[Any]]) -> Row:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from dmon_kit.corpora import NAMES, describe
+from dmon_kit.corpora import NAMES, load_corpus
+from dmon_kit.document import Corpus
 from dmon_kit.errors import InputError, unknown
-from dmon_kit.experiments.jobs import Job
+from dmon_kit.experiments.jobs import Job, description
 from dmon_kit.experiments.profiles import Profile, get_profile
 from dmon_kit.experiments.published import TEST_SETS, TestSet
 from dmon_kit.experiments.records import Record, Scored
@@ -88,13 +90,21 @@ class Study(BaseModel):
     def corpora(self) -> list[str]:
         return list(self.recipe.corpora) if self.corpus == "all" else [self.corpus]
 
+    def source(self, corpus: str) -> str | Corpus:
+        """Return what a job takes for one of `corpora`: its name, or a path's documents, read only once."""
+        return corpus if corpus in NAMES else self._own_corpus
+
+    @cached_property
+    def _own_corpus(self) -> Corpus:
+        return load_corpus(self.corpus)
+
     @property
     def test_sets(self) -> dict[TestSet, str]:
         """Return the name of each (corpus, split) that reports."""
         return {
             (corpus, split): TEST_SETS.get((corpus, split), f"{data.name} {split}")
             for corpus in self.corpora
-            for data in [describe(corpus)]
+            for data in [description(self.source(corpus))]
             for split in data.sizes
             if split not in ("train", "dev")
         }
@@ -114,14 +124,16 @@ class Study(BaseModel):
         A study of one corpus adds its name, so that it does not replace the output for all.
         """
         whole = self.corpora == list(self.recipe.corpora)
-        return self.folder / (name if whole else f"{name}_{describe(self.corpus).name}")
+        return self.folder / (name if whole else f"{name}_{description(self.source(self.corpus)).name}")
 
     def row(self, name: str, system: str, **changes: Any) -> Row:
         """Return the row of a trained relation model. `name` may hold {encoder}."""
         changes = (self.settings or {}) | changes
         jobs = {
             corpus: [
-                make_job(corpus, self.profile, system, results=self.results, seed=seed, **changes)
+                make_job(
+                    self.source(corpus), self.profile, system, results=self.results, seed=seed, **changes
+                )
                 for seed in self.seed_range
             ]
             for corpus in self.corpora
@@ -133,7 +145,11 @@ class Study(BaseModel):
 
         def job(system: str, corpus: str) -> Job[Any]:
             return FloorJob(
-                system=system, settings=Settings(), corpus=corpus, profile=self.profile, results=self.folder
+                system=system,
+                settings=Settings(),
+                corpus=self.source(corpus),
+                profile=self.profile,
+                results=self.folder,
             )
 
         names = {"always-none": "Always none", "position-only": "Position only"}
