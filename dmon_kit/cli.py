@@ -121,6 +121,9 @@ def predict(
     ] = None,
     format: Format = None,
     device: Device = None,
+    int8: Annotated[
+        bool, Option("--int8", help="Faster on a CPU; a few close decisions may change.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Predict the links of each document, after finding its units if it has none."""
@@ -128,7 +131,7 @@ def predict(
     from dmon_kit.pipeline import annotate
     from dmon_kit.progress import track
 
-    docs = annotate(iter_documents(path), segmenter, model=model, device=device)
+    docs = annotate(iter_documents(path), segmenter, model=model, device=device, int8=int8)
     dk.write(track(docs, "documents"), output, format, overwrite=overwrite)
     print(f"Wrote {output}")
 

@@ -24,13 +24,18 @@ KINDS: dict[str, type[RelationModel] | type[Segmenter]] = {
 }
 
 
-def load(folder: str | Path, *, device: str | None = None) -> RelationModel | Segmenter:
-    """Open a saved relation model or segmenter. It is JSON and safetensors only: no code in it is run."""
+def load(folder: str | Path, *, device: str | None = None, int8: bool = False) -> RelationModel | Segmenter:
+    """Open a saved relation model or segmenter. It is JSON and safetensors only: no code in it is run.
+
+    With `int8` it predicts faster on an x86 processor, and a few close decisions may change.
+    """
     folder = Path(folder).expanduser()
     config = saving.read_config(folder)
     with saving.loading(folder):
         model = KINDS[config["task"]]._restore(folder, config)
-    model.network.to(find_device(device))
+    model.network.to(find_device(device or ("cpu" if int8 else None)))
+    if int8:
+        model.network.backbone.quantize()
     return model
 
 
@@ -48,14 +53,19 @@ def mine(
     at every call: for many texts, `load` it once.
     """
     doc = as_document(text)
-    return _mine(doc, *_open_both(segmenter, model, device))
+    return _mine(doc, *_open_both(segmenter, model, device=device))
 
 
 def annotate(
-    docs: Iterable[Document], segmenter: str | Path | None, *, model: str | Path, device: str | None
+    docs: Iterable[Document],
+    segmenter: str | Path | None,
+    *,
+    model: str | Path,
+    device: str | None,
+    int8: bool,
 ) -> Iterator[Document]:
     """Link the units of each document, in order and as a stream. One without units is mined."""
-    finder, linker = _open_both(segmenter, model, device)
+    finder, linker = _open_both(segmenter, model, device=device, int8=int8)
 
     def mined(raw: Iterable[Document]) -> Iterator[Document]:
         return (_mine(doc, finder, linker) for doc in raw)
@@ -64,10 +74,10 @@ def annotate(
         yield from (linker.predict_many if has_units else mined)(group)
 
 
-def _open_both(segmenter: object, model: object, device: str | None) -> tuple[Any, RelationModel]:
+def _open_both(segmenter: object, model: object, **how: Any) -> tuple[Any, RelationModel]:
     segmenter = SentenceSplitter() if segmenter is None else segmenter
-    finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter), device)
-    return finder, _opened(model, "model", (RelationModel,), device)
+    finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter), **how)
+    return finder, _opened(model, "model", (RelationModel,), **how)
 
 
 def _mine(doc: Document, finder: Segmenter | SentenceSplitter, linker: RelationModel) -> Document:
@@ -79,8 +89,8 @@ def _mine(doc: Document, finder: Segmenter | SentenceSplitter, linker: RelationM
     return _link_as_tree(doc, linker) if ROOT in linker.labels else linker.predict(doc)
 
 
-def _opened(given: object, role: str, kinds: tuple[type, ...], device: str | None) -> Any:
-    found = load(given, device=device) if isinstance(given, str | Path) else given
+def _opened(given: object, role: str, kinds: tuple[type, ...], **how: Any) -> Any:
+    found = load(given, **how) if isinstance(given, str | Path) else given
     if not isinstance(found, kinds):
         raise InputError(
             f"`{role}` must be a {kinds[0].__name__} or the folder of one, but {given!s:.200} is a "

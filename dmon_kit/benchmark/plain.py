@@ -17,7 +17,7 @@ from dmon_kit.relations.predictor import RelationModel
 
 def logits(model: RelationModel, doc: Document) -> tuple[Tensor, Tensor]:
     """Return the head and the tail tower's logits, each (n, n, labels)."""
-    backbone, towers, n = model.network.encoder.backbone, model.network.towers, len(doc.units)
+    backbone, towers, n = model.network.backbone, model.network.towers, len(doc.units)
     pairs = [(head.text, tail.text) for head in doc.units for tail in doc.units]
     inputs = backbone.tokenizer(
         pairs, padding="max_length", truncation=True, max_length=128, return_tensors="pt"

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from dmon_kit.backbone import int8
 from dmon_kit.benchmark import explorer, workloads
 from dmon_kit.benchmark.timing import apart, timed
 from dmon_kit.corpora import available, load_corpus
@@ -95,6 +96,14 @@ def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repea
                 settings = models[encoder].model_copy(update={"precision": precision})
                 add(name, workloads.train, settings, device, f"plain_train{on}")
             add(f"{encoder}_predict{on}", workloads.predict, models[encoder], device, f"plain_predict{on}")
+            if int8.available(torch.device(device)):
+                add(
+                    f"{encoder}_predict_int8",
+                    workloads.predict_int8,
+                    models[encoder],
+                    device,
+                    "plain_predict",
+                )
     return rows
 
 

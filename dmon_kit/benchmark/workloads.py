@@ -72,6 +72,12 @@ def predict(settings: RelationSettings, docs: Sequence[Document], device: str) -
     return lambda: list(model.predict_many(docs))
 
 
+def predict_int8(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
+    model = untrained(settings, docs, device)
+    model.network.backbone.quantize()
+    return lambda: list(model.predict_many(docs))
+
+
 def read_copies(docs: Sequence[Document], copies: int) -> Work:
     """Reading a brat folder that holds `docs` several times over."""
     folder = tempfile.TemporaryDirectory()

@@ -25,7 +25,8 @@ class ContextEncoder(UnitEncoder):
         return Prepared(len(spans), [window for text in texts for window in text.windows], texts, spans)
 
     def units(self, chosen: Chosen) -> Sequence[Tensor]:
-        states = iter(self.backbone.read([doc.texts[i] for doc, units in chosen for i in units]))
+        texts = [doc.texts[i] for doc, units in chosen for i in units]
+        states = iter(self.backbone.read(texts, ragged=True))
         return [torch.stack([next(states)[doc.spans[i]].mean(0) for i in units]) for doc, units in chosen]
 
 

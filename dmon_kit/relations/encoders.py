@@ -131,7 +131,7 @@ class UnitEncoder(Encoder):
     def units(self, chosen: Chosen) -> Sequence[Tensor]:
         """Return the vectors (units, d) of the chosen units of each document."""
         sequences = [doc.sequences[i] for doc, units in chosen for i in units]
-        vectors = torch.stack(self.backbone(sequences, lambda states: states.mean(0)))
+        vectors = torch.stack(self.backbone(sequences, lambda states: states.mean(0), ragged=True))
         return vectors.split([len(units) for _, units in chosen])
 
     def cells(self, batch: Batch) -> list[Tensor]:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dmon_kit.backbone import Backbone
 from dmon_kit.relations.encoders import Batch, Encoder
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.relations.voter import fuse
@@ -75,6 +76,10 @@ class DMON(nn.Module):
                 self.towers[name] = Tower(encoder.width, labels, settings.kernels, columns=name == "tail")
         if not self.towers:
             self.towers["cell"] = CellClassifier(encoder.width, labels)
+
+    @property
+    def backbone(self) -> Backbone:
+        return self.encoder.backbone
 
     def forward(self, batch: Batch) -> tuple[Logits, Tensor]:
         """Return each tower's logits, and the mask (B, m, m) of the cells that are not padding."""

@@ -67,7 +67,7 @@ class RelationModel:
             "settings": self.settings.model_dump(),
         }
         with saving.saving(Path(folder), self.network, config, overwrite=overwrite) as draft:
-            self.network.encoder.backbone.describe(draft / "backbone")
+            self.network.backbone.describe(draft / "backbone")
 
     @classmethod
     def _restore(cls, folder: Path, config: dict[str, Any]) -> Self:
@@ -89,7 +89,7 @@ class RelationModel:
         if cut := sum(tokens.cut for tokens in inputs):
             log.warning(
                 f"{cut:,} of {len(inputs):,} {self.settings.encoder}s are cut to max_tokens = "
-                f'{self.network.encoder.backbone.limit}; encoder="document" cuts nothing.'
+                f'{self.network.backbone.limit}; encoder="document" cuts nothing.'
             )
         return prepared
 

@@ -63,7 +63,7 @@ def make_examples(model: RelationModel, docs: Sequence[Document]) -> list[Exampl
     docs = [doc for doc in docs if doc.units]
     examples = []
     for doc, prepared in zip(docs, model._prepare(docs), strict=True):
-        model.network.encoder.backbone.precompute(prepared.sequences)
+        model.network.backbone.precompute(prepared.sequences)
         examples.append(Example(doc, prepared, torch.from_numpy(matrix(doc, model.labels))))
     return examples
 

@@ -84,10 +84,10 @@ def test_the_id_follows_settings_data_and_revision(sample, monkeypatch):
 PINNED = {
     1: {
         "pair": [1.1801, 1.0397],
-        "unit": [1.0082, 0.7981],
+        "unit": [1.0066, 0.8149],
         "document": [1.0650, 0.9638],
-        "context": [1.0159, 0.7772],
-        "biaffine": [1.0560, 0.5127],
+        "context": [1.0127, 0.7898],
+        "biaffine": [1.0667, 0.5273],
     }
 }
 

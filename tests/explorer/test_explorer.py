@@ -46,7 +46,7 @@ def model(tiny_run):
     """Untrained towers disagree often, which a test of the voter needs."""
     torch.manual_seed(0)
     trained = tiny_run.model
-    return RelationModel(trained.network.encoder.backbone, trained.labels, trained.settings)
+    return RelationModel(trained.network.backbone, trained.labels, trained.settings)
 
 
 def test_the_page_holds_what_the_model_computed(sample, model):
@@ -80,7 +80,7 @@ def test_the_outline_is_what_a_tower_sees(kernels):
 )
 def test_fewer_towers(sample, model, towers, margins, reach):
     settings = model.settings.model_copy(update={"towers": towers})
-    explorer = explore(sample, RelationModel(model.network.encoder.backbone, model.labels, settings))
+    explorer = explore(sample, RelationModel(model.network.backbone, model.labels, settings))
     assert set(explorer._page["maps"]) - {"confidence"} == {"gold", "vote", "errors", margins}
     assert explorer._page["reach"] == reach
 

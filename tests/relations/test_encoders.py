@@ -1,4 +1,4 @@
-"""Each fast path of the backbone and the encoders, against the plain way to compute the same."""
+"""Each encoder, against the plain way to compute the same."""
 
 import logging
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -31,7 +30,7 @@ def build(tiny_backbone):
 
 @pytest.fixture(scope="module")
 def tokenizer(build):
-    return build().network.encoder.backbone.tokenizer
+    return build().network.backbone.tokenizer
 
 
 def document(*texts):
@@ -49,7 +48,7 @@ def tensor(model, doc, *indices):
 @pytest.mark.parametrize("pooling", ["mean", "pooler"])
 def test_cell_i_j_is_the_backbone_on_unit_i_then_unit_j(build, sample, pooling):
     model, doc = build(pooling=pooling), sample.splits["dev"][0]
-    backbone, H = model.network.encoder.backbone, tensor(model, doc)
+    backbone, H = model.network.backbone, tensor(model, doc)
     for i, j in np.ndindex(*H.shape[:2]):
         out = backbone.transformer(
             **backbone.tokenizer(doc.units[i].text, doc.units[j].text, return_tensors="pt")
@@ -82,27 +81,6 @@ def test_only_some_encoders_see_a_cells_surroundings(build, encoder, sees):
     first = tensor(model, document("people work", "students need quiet", "homes are noisy"))[0, 1]
     moved = tensor(model, document("more money", "people work", "longer hours", "students need quiet"))[1, 3]
     assert torch.allclose(first, moved, atol=1e-5) != sees
-
-
-@pytest.mark.parametrize("family", ["Bert", "Roberta", "DistilBert", "MPNet", "ModernBert"])
-def test_cached_frozen_layers_give_the_whole_backbones_states(tokenizer, sample, family):
-    sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 16}
-    special = dict.fromkeys(["bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"], 2)
-    config = getattr(transformers, f"{family}Config")(
-        vocab_size=len(tokenizer), pad_token_id=0, **sizes, **special
-    )
-    backbone = Backbone(
-        transformers.AutoModel.from_config(config), tokenizer, RelationSettings(frozen_layers=2)
-    ).eval()
-    units = tokenize(tokenizer, [unit.text for unit in sample.splits["dev"][0].units], 64)
-    plain = [
-        backbone.transformer(torch.tensor(tokens.ids)[None].long()).last_hidden_state[0] for tokens in units
-    ]
-    names = list(backbone.state_dict())
-    backbone.precompute(units)
-    assert all(tokens.lower is not None for tokens in units)
-    torch.testing.assert_close(backbone(units), plain, atol=1e-5, rtol=1e-4)
-    assert list(backbone.state_dict()) == names
 
 
 @pytest.mark.parametrize("frozen_layers", [0, 1])

@@ -8,8 +8,7 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from dmon_kit.backbone import quiet_hub
-from dmon_kit.errors import InputError
+from dmon_kit.backbone.hub import fetching, quiet_hub
 from dmon_kit.hardware import find_device
 from dmon_kit.progress import track
 from dmon_kit.relations.llm.packing import Allowed, PackedDecoder, can_pack
@@ -25,19 +24,12 @@ class LocalModel:
 
     def __init__(self, name: str, device: str | None = None) -> None:
         place = find_device(device)
-        try:
-            with quiet_hub():
-                self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-                self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-                kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
-                dtype = torch.float32 if place.type == "cpu" else "auto"
-                self.model = kind.from_pretrained(name, dtype=dtype, trust_remote_code=False).to(place)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"The model {name!r} is neither a folder nor a language model on Hugging Face. "
-                "Check the name and the connection; for a service's model, give base_url too. "
-                f"The loader said: {str(error).splitlines()[0]}"
-            ) from None
+        with fetching("model", name, "For a service's model, give base_url too. "):
+            self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
+            dtype = torch.float32 if place.type == "cpu" else "auto"
+            self.model = kind.from_pretrained(name, dtype=dtype, trust_remote_code=False).to(place)
         ends = self.model.generation_config.eos_token_id
         self.ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         self.decode = PackedDecoder(self.model) if can_pack(self.config) else self._generate

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoConfig, AutoModel, AutoTokenizer
-from transformers.utils import logging as hub_logging
 
+from dmon_kit.backbone import int8, packed
+from dmon_kit.backbone.hub import fetching
 from dmon_kit.errors import InputError
 from dmon_kit.settings import BackboneSettings
 from dmon_kit.tokens import Text, Tokens
@@ -29,8 +30,9 @@ class Backbone(nn.Module):
         self.width: int = transformer.config.hidden_size
         self.depth: int = transformer.config.num_hidden_layers
         positions = getattr(transformer.config, "max_position_embeddings", settings.max_tokens)
-        unused = (getattr(getattr(transformer, "embeddings", None), "padding_idx", None) or -1) + 1
-        self.limit: int = min(settings.max_tokens, positions - unused)  # RoBERTa counts from 2
+        padding = getattr(getattr(transformer, "embeddings", None), "padding_idx", None)
+        self.first_position: int = 0 if padding is None else padding + 1  # RoBERTa counts from 2
+        self.limit: int = min(settings.max_tokens, positions - self.first_position)
         self.frozen = settings.frozen_layers
         self.cache_room = CACHE_BYTES
         if self.frozen >= self.depth:
@@ -41,23 +43,16 @@ class Backbone(nn.Module):
         if settings.freeze_embeddings:
             transformer.get_input_embeddings().requires_grad_(False)
         if self.frozen:
-            nn.ModuleList([transformer.embeddings, *self._layers()[: self.frozen]]).requires_grad_(False)
+            nn.ModuleList([transformer.embeddings, *self.layers[: self.frozen]]).requires_grad_(False)
 
     @classmethod
     def pretrained(cls, settings: BackboneSettings) -> Self:
         """Load `settings.backbone` from its folder, the cache or the hub. No code of its own is run."""
-        try:
-            with quiet_hub():
-                config, tokenizer = _describe(settings.backbone, settings)
-                transformer = AutoModel.from_pretrained(
-                    settings.backbone, config=config, dtype=torch.float32, trust_remote_code=False
-                )
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"The backbone {settings.backbone!r} is not a model folder, is not in the Hugging Face cache "
-                "and could not be downloaded. Check the name and the connection, or download it elsewhere "
-                f"and set backbone to its folder. The loader said: {str(error).splitlines()[0]}"
-            ) from None
+        with fetching("backbone", settings.backbone):
+            config, tokenizer = _describe(settings.backbone, settings)
+            transformer = AutoModel.from_pretrained(
+                settings.backbone, config=config, dtype=torch.float32, trust_remote_code=False
+            )
         return cls(transformer, tokenizer, settings)
 
     @classmethod
@@ -68,38 +63,78 @@ class Backbone(nn.Module):
 
     def describe(self, folder: Path) -> None:
         """Write the architecture and the tokeniser, without weights."""
+        if any(isinstance(module, int8.Int8Linear) for module in self.modules()):
+            raise InputError(
+                "A model opened with int8=True cannot be saved. Copy the folder that it came from."
+            )
         self.transformer.config.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
+
+    def quantize(self) -> None:
+        """Make the layers multiply in int8, for prediction alone."""
+        int8.quantize(self.layers)
 
     @property
     def device(self) -> torch.device:
         return self.transformer.get_input_embeddings().weight.device
 
     def forward(
-        self, sequences: Sequence[Tokens], pool: Callable[[Tensor], Tensor] = lambda states: states
+        self,
+        sequences: Sequence[Tokens],
+        pool: Callable[[Tensor], Tensor] = lambda states: states,
+        *,
+        ragged: bool = False,
     ) -> list[Tensor]:
-        """Return `pool` of each sequence's token states (length, d), in the order given."""
+        """Return `pool` of each sequence's token states (length, d), in the order given.
+
+        `ragged` says that a training step has a few short sequences of unlike length, so that packing pays.
+        """
         load = sum(map(len, sequences)) * (self.depth - self.frozen) * self.width
         recompute = torch.is_grad_enabled() and load > RECOMPUTE_ABOVE
+        pack = self._can_pack() and (ragged or not self.training)
+        chunks, top = (packed.chunks, self._top_packed) if pack else (self._chunks, self._top)
         found: dict[Tokens, Tensor] = {}
-        for chunk in self._chunks(sequences):
-            states = checkpoint(self._top, chunk, use_reentrant=False) if recompute else self._top(chunk)
+        for chunk in chunks(sequences):
+            states = checkpoint(top, chunk, use_reentrant=False) if recompute else top(chunk)
             found |= {tokens: pool(row[: len(tokens)]) for tokens, row in zip(chunk, states, strict=True)}
         return [found[tokens] for tokens in sequences]
 
-    def read(self, texts: Sequence[Text]) -> list[Tensor]:
+    def read(self, texts: Sequence[Text], *, ragged: bool = False) -> list[Tensor]:
         """Return the states (tokens, d) of each whole text, joined from its windows."""
-        states = iter(self([window for text in texts for window in text.windows]))
+        states = iter(self([window for text in texts for window in text.windows], ragged=ragged))
         return [torch.cat([next(states)[kept] for kept in text.kept]) for text in texts]
 
     def precompute(self, sequences: Sequence[Tokens]) -> None:
         """Keep the frozen layers' output with `sequences`, which every epoch would compute anew."""
         size = sum(map(len, sequences)) * self.width * 4
-        if self.frozen and size <= self.cache_room:
-            self.cache_room -= size
-            for chunk in self._chunks(sequences):
-                for tokens, row in zip(chunk, self._lower(self._pad(chunk)), strict=True):
-                    tokens.lower = row[: len(tokens)].clone()
+        if not self.frozen or size > self.cache_room:
+            return
+        self.cache_room -= size
+        pack = self._can_pack()
+        for chunk in packed.chunks(sequences) if pack else self._chunks(sequences):
+            rows = self._lower_packed(chunk) if pack else self._lower(self._pad(chunk))
+            for tokens, row in zip(chunk, rows, strict=True):
+                tokens.lower = row[: len(tokens)].clone()
+
+    def _can_pack(self) -> bool:
+        """A GPU prefers a few padded batches, and in bf16 each new shape compiles a kernel."""
+        on_cpu = self.device.type == "cpu" and not torch.is_autocast_enabled("cpu")
+        return on_cpu and packed.can_pack(self.transformer.config)
+
+    def _top_packed(self, chunk: list[Tokens]) -> Sequence[Tensor]:
+        """Return the last layer's states (length, d) of each sequence."""
+        lengths, kept = list(map(len, chunk)), [tokens.lower for tokens in chunk if tokens.lower is not None]
+        if self.frozen:
+            x = torch.cat(kept if len(kept) == len(chunk) else self._lower_packed(chunk))
+        else:
+            x = packed.embed(self.transformer, chunk, self.first_position)
+        return packed.through(self.layers[self.frozen :], x, lengths).split(lengths)
+
+    def _lower_packed(self, chunk: list[Tokens]) -> list[Tensor]:
+        lengths = list(map(len, chunk))
+        with self._as_frozen():
+            x = packed.embed(self.transformer, chunk, self.first_position)
+            return list(packed.through(self.layers[: self.frozen], x, lengths).split(lengths))
 
     def _chunks(self, sequences: Sequence[Tokens]) -> Iterator[list[Tokens]]:
         """Group sequences of like length. On a CPU a call costs about as much as 48 padding tokens."""
@@ -142,56 +177,53 @@ class Backbone(nn.Module):
             lower = self._lower(inputs)
         else:
             return self.transformer(**inputs).last_hidden_state
-        entry = self._layers()[self.frozen]
+        entry = self.layers[self.frozen]
         with self._only(slice(self.frozen, None)), entry.register_forward_pre_hook(_first_argument(lower)):
             return self.transformer(**inputs).last_hidden_state
 
-    @torch.no_grad()
     def _lower(self, inputs: dict[str, Tensor]) -> Tensor:
-        """Return what the frozen layers hand to the first trained one. They run without dropout."""
+        """Return what the frozen layers hand to the first trained one."""
         outputs: list[Any] = []
-        training = self.transformer.training
-        last = self._layers()[self.frozen - 1]
         with (
+            self._as_frozen(),
+            self.layers[self.frozen - 1].register_forward_hook(lambda *call: outputs.append(call[2])),
             self._only(slice(self.frozen)),
-            last.register_forward_hook(lambda *call: outputs.append(call[2])),
         ):
-            self.transformer.eval()(**inputs)
-        self.transformer.train(training)
+            self.transformer(**inputs)
         return outputs[0][0] if isinstance(outputs[0], tuple) else outputs[0]
 
-    def _layers(self) -> nn.ModuleList:
+    @contextmanager
+    def _as_frozen(self) -> Iterator[None]:
+        """Frozen layers run without dropout or gradients."""
+        training = self.transformer.training
+        self.transformer.eval()
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            self.transformer.train(training)
+
+    @property
+    def layers(self) -> nn.ModuleList:
         return self.transformer.get_submodule(self._layers_name())
 
     def _layers_name(self) -> str:
         for name, module in self.transformer.named_modules():
             if isinstance(module, nn.ModuleList) and len(module) == self.depth:
                 return name
-        raise InputError("This backbone has no stack of separate layers to freeze. Set frozen_layers to 0.")
+        raise InputError(
+            "This backbone has no stack of separate layers. Set frozen_layers to 0, and leave int8 out."
+        )
 
     @contextmanager
     def _only(self, part: slice) -> Iterator[None]:
         """Let the transformer's own forward pass, whatever its architecture, run some of its layers."""
-        name, layers = self._layers_name(), self._layers()
+        name, layers = self._layers_name(), self.layers
         self.transformer.set_submodule(name, layers[part])
         try:
             yield
         finally:
             self.transformer.set_submodule(name, layers)
-
-
-@contextmanager
-def quiet_hub() -> Iterator[None]:
-    """Hide the loader's progress bar and its report on the pre-training heads that go unused."""
-    verbosity, bars = hub_logging.get_verbosity(), hub_logging.is_progress_bar_enabled()
-    hub_logging.set_verbosity_error()
-    hub_logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        hub_logging.set_verbosity(verbosity)
-        if bars:
-            hub_logging.enable_progress_bar()
 
 
 def _describe(source: str, settings: BackboneSettings) -> tuple[Any, Any]:

@@ -1,0 +1,47 @@
+"""Linear layers that multiply in 8-bit integers, for faster prediction on an x86 processor."""
+
+import platform
+
+import torch
+from torch import Tensor, nn
+
+from dmon_kit.errors import InputError
+
+# Without VNNI, a processor adds two products in 16 bits: 2 x 255 x 63 still fits.
+LARGEST_WEIGHT = 63
+
+
+def available(device: torch.device) -> bool:
+    x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()
+
+
+def quantize(layers: nn.Module) -> None:
+    """Replace every linear layer inside `layers`. They can no longer be trained or saved."""
+    if not available(next(layers.parameters()).device):
+        raise InputError('int8 needs an x86 processor and device="cpu". Leave int8 out on this machine.')
+    for name, module in list(layers.named_modules()):
+        if isinstance(module, nn.Linear):
+            layers.set_submodule(name, Int8Linear(module))
+
+
+class Int8Linear(nn.Module):
+    """Each token has a scale of its own, so no document's rounding depends on the others in its batch."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        weight = linear.weight.detach()
+        self.scales = weight.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        whole = (weight / self.scales[:, None]).round().to(torch.int8)
+        self.packed = torch.ops.onednn.qlinear_prepack(whole, None)
+        self.bias = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach()
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2)
+        scale = torch.maximum(rows.amax(1, True), -rows.amin(1, True)).clamp_(min=1e-12) / 127
+        whole = (rows / scale).add_(128.5).to(torch.uint8)  # rounded, with 128 standing for 0
+        y = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self.bias, y, scale, out=y).unflatten(0, x.shape[:-1])

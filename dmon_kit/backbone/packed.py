@@ -1,0 +1,64 @@
+"""BERT's forward pass over sequences laid end to end, so that none is padded.
+
+Only attention needs to know where a sequence ends. Every other step is one large product over all
+the tokens, which a CPU computes much faster than several small, padded ones.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from dmon_kit.tokens import Tokens
+
+FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
+TOKENS = 1024  # in one pass; more would no longer stay in the processor's cache
+
+
+def can_pack(config: Any) -> bool:
+    return (
+        config.model_type in FAMILIES
+        and getattr(config, "position_embedding_type", "absolute") == "absolute"
+        and not getattr(config, "is_decoder", False)
+    )
+
+
+def chunks(sequences: Sequence[Tokens]) -> Iterator[list[Tokens]]:
+    """Group the distinct `sequences` into passes."""
+    chunk: list[Tokens] = []
+    for tokens in dict.fromkeys(sequences):
+        if chunk and sum(map(len, chunk)) + len(tokens) > TOKENS:
+            yield chunk
+            chunk = []
+        chunk.append(tokens)
+    if chunk:
+        yield chunk
+
+
+def embed(transformer: Any, chunk: Sequence[Tokens], first_position: int) -> Tensor:
+    """Return the input (tokens, d) of the first layer."""
+    inputs = {
+        "input_ids": [tokens.ids for tokens in chunk],
+        "position_ids": [first_position + np.arange(len(tokens)) for tokens in chunk],
+        "token_type_ids": [tokens.types * (transformer.config.type_vocab_size > 1) for tokens in chunk],
+    }
+    rows = {name: torch.from_numpy(np.concatenate(parts)).long()[None] for name, parts in inputs.items()}
+    return transformer.embeddings(**rows)[0]
+
+
+def through(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
+    """Pass x (tokens, d), which holds sequences of these `lengths`, through `layers`."""
+    for layer in layers:
+        attention = layer.attention.self
+        q, k, v = (
+            project(x).view(1, len(x), attention.num_attention_heads, -1).transpose(1, 2).split(lengths, 2)
+            for project in (attention.query, attention.key, attention.value)
+        )  # for each sequence, (1, heads, length, d / heads)
+        dropout = attention.dropout.p if attention.training else 0.0
+        heads = [scaled_dot_product_attention(*one, dropout_p=dropout) for one in zip(q, k, v, strict=True)]
+        attended = torch.cat([one[0].transpose(0, 1) for one in heads]).flatten(1)  # (tokens, d)
+        x = layer.feed_forward_chunk(layer.attention.output(attended, x))
+    return x

@@ -1,0 +1,114 @@
+"""Each fast path of the backbone, against the transformer's own forward pass on one sequence."""
+
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dmon_kit as dk
+from dmon_kit.backbone import Backbone, int8, packed
+from dmon_kit.settings import BackboneSettings
+from dmon_kit.tokens import tokenize
+
+FAMILIES = ["Bert", "Roberta", "XLMRoberta", "Camembert", "DistilBert", "MPNet", "ModernBert"]
+needs_int8 = pytest.mark.skipif(not int8.available(torch.device("cpu")), reason="needs an x86 processor")
+
+
+@pytest.fixture(scope="module")
+def tokenizer(tiny_backbone):
+    return transformers.AutoTokenizer.from_pretrained(tiny_backbone)
+
+
+@pytest.fixture
+def units(tokenizer, sample):
+    return tokenize(tokenizer, [unit.text for unit in sample.splits["dev"][0].units], 64)
+
+
+def build(family, tokenizer, frozen_layers=0, **changes):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 16}
+    special = dict.fromkeys(["bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"], 2)
+    config = getattr(transformers, f"{family}Config")(
+        vocab_size=len(tokenizer), pad_token_id=0, initializer_range=0.2, **sizes | special | changes
+    )
+    torch.manual_seed(0)
+    settings = BackboneSettings(frozen_layers=frozen_layers)
+    return Backbone(transformers.AutoModel.from_config(config), tokenizer, settings).eval()
+
+
+def one_by_one(backbone, units):
+    return [backbone.transformer(torch.tensor(t.ids)[None].long()).last_hidden_state[0] for t in units]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("frozen_layers", "cached"), [(0, False), (2, False), (2, True)])
+def test_packing_padding_and_caching_leave_the_states(tokenizer, units, family, frozen_layers, cached):
+    backbone = build(family, tokenizer, frozen_layers)
+    names = list(backbone.state_dict())
+    if cached:
+        backbone.precompute(units)
+    assert all((tokens.lower is not None) == cached for tokens in units)
+    torch.testing.assert_close(backbone(units), one_by_one(backbone, units), atol=1e-5, rtol=1e-4)
+    assert list(backbone.state_dict()) == names
+
+
+@pytest.mark.parametrize("frozen_layers", [0, 2])
+@pytest.mark.parametrize("ragged", [False, True])
+def test_packing_and_padding_leave_the_gradients(tokenizer, units, monkeypatch, frozen_layers, ragged):
+    monkeypatch.setattr(packed, "TOKENS", 40)  # so that there are several passes
+    dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    backbone = build("Bert", tokenizer, frozen_layers, **dropout).train()
+    weights = [p for name, p in backbone.named_parameters() if p.requires_grad and "pooler" not in name]
+    fast, plain = (
+        torch.autograd.grad(torch.cat(states).pow(3).mean(), weights)
+        for states in (backbone(units, ragged=ragged), one_by_one(backbone, units))
+    )
+    torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kept", ["hidden_dropout_prob", "attention_probs_dropout_prob"])
+def test_packed_training_has_each_dropout_but_in_frozen_layers(tokenizer, units, kept):
+    dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, kept: 0.5}
+    backbone = build("Bert", tokenizer, 1, **dropout).train()
+    assert not torch.equal(backbone(units, ragged=True)[0], backbone(units, ragged=True)[0])
+    backbone.precompute(units)
+    first = units[0].lower
+    backbone.precompute(units)
+    assert torch.equal(first, units[0].lower)
+    assert backbone.transformer.training
+
+
+@needs_int8
+@given(seed=st.integers(0, 2**16), size=st.sampled_from([0, 1e-6, 1, 1e4]), bias=st.booleans())
+def test_an_int8_product_is_close_at_any_scale_and_never_overflows(seed, size, bias):
+    torch.manual_seed(seed)
+    linear, x = torch.nn.Linear(64, 8, bias).requires_grad_(False), size * torch.randn(2, 5, 64)
+    linear.weight[0], x[0, 0] = 0.1, size  # the largest sum that the integers can make
+    torch.testing.assert_close(int8.Int8Linear(linear)(x), linear(x), atol=0.04 * size + 1e-6, rtol=0)
+
+
+@needs_int8
+@pytest.mark.parametrize("family", ["Bert", "DistilBert", "MPNet", "ModernBert"])
+@torch.no_grad()
+def test_int8_states_are_close(tokenizer, units, family):
+    backbone = build(family, tokenizer)
+    plain = torch.cat(backbone(units))
+    backbone.quantize()
+    assert 0 < (torch.cat(backbone(units)) - plain).norm() / plain.norm() < 0.05
+
+
+@needs_int8
+def test_an_int8_model_predicts_but_is_not_saved(tiny_run, sample, tmp_path):
+    tiny_run.model.save(tmp_path / "model")
+    model, docs = dk.load(tmp_path / "model", int8=True), sample.splits["dev"]
+    found = dk.score(docs, model.predict_many(docs))
+    assert found["macro_f1"] == pytest.approx(tiny_run.metrics["dev"]["macro_f1"], abs=2)
+    with pytest.raises(dk.InputError, match="int8=True cannot be saved"):
+        model.save(tmp_path / "model", overwrite=True)
+    assert dk.load(tmp_path / "model").predict(docs[0]) == tiny_run.model.predict(docs[0])
+
+
+def test_int8_is_refused_where_it_cannot_run(tokenizer, monkeypatch):
+    monkeypatch.setattr(int8.platform, "machine", lambda: "arm64")
+    with pytest.raises(dk.InputError, match="needs an x86 processor"):
+        build("Bert", tokenizer).quantize()
