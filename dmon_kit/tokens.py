@@ -32,9 +32,7 @@ class Text:
 
     def locate(self, start: int, end: int) -> slice:
         """Return the tokens that overlap characters `start:end`; the nearest one if none does."""
-        first = int(np.searchsorted(self.offsets[:, 1], start, side="right"))
-        first = min(first, len(self.offsets) - 1)
-        return slice(first, max(int(np.searchsorted(self.offsets[:, 0], end)), first + 1))
+        return _locate(self.offsets, start, end)
 
 
 def tokenize(tokenizer: Any, texts: Sequence[str] | Sequence[tuple[str, str]], limit: int) -> list[Tokens]:
@@ -48,14 +46,25 @@ def tokenize(tokenizer: Any, texts: Sequence[str] | Sequence[tuple[str, str]], l
     ]
 
 
-def in_windows(tokenizer: Any, text: str, limit: int) -> Text:
-    """Tokenise all of `text` into the fewest equal windows of at most `limit` that share a quarter."""
+def in_windows(
+    tokenizer: Any, text: str, limit: int, spans: Sequence[tuple[int, int]] = (), margin: int | None = None
+) -> Text:
+    """Tokenise `text` into the fewest equal windows of at most `limit` that share a quarter.
+
+    With a `margin`, only the characters in `spans` are kept, and that many tokens on each side of them.
+    """
     encoding = tokenizer(text, verbose=False).encodings[0]
     if 0 not in encoding.sequence_ids:  # the tokeniser dropped every character
         encoding = tokenizer(".").encodings[0]
     first = encoding.sequence_ids.index(0)
     last = first + encoding.sequence_ids.count(0)
     opening, ids, closing = encoding.ids[:first], encoding.ids[first:last], encoding.ids[last:]
+    offsets = np.array(encoding.offsets[first:last])
+    if spans and margin is not None:
+        near = np.zeros(len(ids), bool)
+        for found in (_locate(offsets, *span) for span in spans):
+            near[max(0, found.start - margin) : found.stop + margin] = True
+        ids, offsets = np.array(ids)[near].tolist(), offsets[near]
 
     room = limit - len(opening) - len(closing)
     overlap = room // 4
@@ -68,5 +77,10 @@ def in_windows(tokenizer: Any, text: str, limit: int) -> Text:
     return Text(
         [Tokens(window, np.zeros(len(window), np.int8)) for window in windows],
         [slice(first + a - at, first + b - at) for at, (a, b) in zip(starts, pairwise(seams), strict=True)],
-        np.array(encoding.offsets[first:last]),
+        offsets,
     )
+
+
+def _locate(offsets: np.ndarray, start: int, end: int) -> slice:
+    first = min(int(np.searchsorted(offsets[:, 1], start, side="right")), len(offsets) - 1)
+    return slice(first, max(int(np.searchsorted(offsets[:, 0], end)), first + 1))

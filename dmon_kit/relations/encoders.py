@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from dmon_kit.backbone import Backbone
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
+from dmon_kit.relations.plus import CrossAttention, Layout, passages
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.tokens import Text, Tokens, in_windows, tokenize
 
@@ -22,6 +23,7 @@ class Prepared:
     sequences: list[Tokens]  # all that the backbone reads: pairs row by row, units, or windows
     texts: list[Text] = field(default_factory=list)  # for encoders that pool units from running text
     spans: list[slice] = field(default_factory=list)  # each unit's tokens there
+    places: Tensor | None = None  # (n, 2): each unit's sentence and paragraph
 
 
 class Crop(NamedTuple):
@@ -145,17 +147,31 @@ class UnitEncoder(Encoder):
 class DocumentEncoder(UnitEncoder):
     """The text is read once, connectives and all, and each unit is the mean of its tokens."""
 
-    def prepare(self, doc: Document) -> Prepared:
-        text = in_windows(self.backbone.tokenizer, doc.text, self.backbone.limit)
-        spans = [text.locate(unit.start, unit.end) for unit in doc.units]
-        return Prepared(len(spans), text.windows, [text], spans)
+    def __init__(self, backbone: Backbone, settings: RelationSettings) -> None:
+        super().__init__(backbone, settings)
+        self.margin = settings.margin
+        self.layout = Layout(self.width) if settings.layout else None
+        self.cross = CrossAttention(backbone.width, self.width) if settings.cross_attention else None
 
-    def units(self, chosen: Chosen) -> Sequence[Tensor]:
-        texts = self.backbone.read([doc.texts[0] for doc, _ in chosen])
-        return [
-            torch.stack([states[doc.spans[i]].mean(0) for i in units])
-            for (doc, units), states in zip(chosen, texts, strict=True)
-        ]
+    def prepare(self, doc: Document) -> Prepared:
+        spans = [(unit.start, unit.end) for unit in doc.units]
+        text = in_windows(self.backbone.tokenizer, doc.text, self.backbone.limit, spans, self.margin)
+        return Prepared(
+            len(spans), text.windows, [text], [text.locate(*span) for span in spans], passages(doc)
+        )
+
+    def cells(self, batch: Batch) -> list[Tensor]:
+        texts = self.backbone.read([crop.doc.texts[0] for crop in batch])
+        return [self._cells(states, *crop) for states, crop in zip(texts, batch, strict=True)]
+
+    def _cells(self, states: Tensor, doc: Prepared, rows: Tensor, cols: Tensor) -> Tensor:
+        units = [states[span] for span in doc.spans]
+        cells = self.combine(torch.stack([unit.mean(0) for unit in units]), rows, cols)
+        if self.layout is not None and doc.places is not None:
+            cells = cells + self.layout(doc.places.to(cells.device), rows, cols)
+        if self.cross is not None:
+            cells = cells + self.cross(units)[rows, cols]
+        return cells
 
 
 class PairFeatures(nn.Module):

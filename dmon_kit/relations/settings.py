@@ -1,10 +1,10 @@
 """The settings of a relation model. The defaults are the paper's."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from dmon_kit.settings import BackboneSettings, Count
+from dmon_kit.settings import BackboneSettings, Count, Rate
 
 Shuffle = Literal["ord", "rad", "ord+rad"]
 
@@ -21,6 +21,15 @@ class RelationSettings(BackboneSettings):
     window: Count | None = 13  # m, the side of a training crop; None trains on whole documents
     shuffle: Shuffle | None = None
     decoding: Literal["vote", "structured"] = "vote"  # structured: a tree, or no cycles and a threshold
+
+    margin: Annotated[int, Field(ge=0)] | None = None  # tokens read on each side of a unit; None: all
+    layout: bool | None = None  # tell each cell how many sentences and paragraphs apart its units stand
+    cross_attention: bool | None = None
+    tower_attention: bool | None = None
+    focal: Rate | None = None
+    resample: Count | None = None
+    target_loss: Rate | None = None
+    type_loss: Rate | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
