@@ -49,7 +49,6 @@ class TrainingSettings(Settings):
     warmup: Share = 0.0  # the share of steps over which the rate rises, before it falls to 0
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     clip: Rate | None = None  # the largest norm of a gradient
-    averaging: Rate | None = None  # score and keep a running mean of the weights, over this many epochs
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"  # auto: see hardware.resolve_precision
 
 

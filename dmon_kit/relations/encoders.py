@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from dmon_kit.backbone import Backbone
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
-from dmon_kit.relations.plus import CrossAttention, Layout, passages
+from dmon_kit.relations.layout import Layout, passages
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.tokens import Text, Tokens, in_windows, tokenize
 
@@ -151,7 +151,6 @@ class DocumentEncoder(UnitEncoder):
         super().__init__(backbone, settings)
         self.margin = settings.margin
         self.layout = Layout(self.width) if settings.layout else None
-        self.cross = CrossAttention(backbone.width, self.width) if settings.cross_attention else None
 
     def prepare(self, doc: Document) -> Prepared:
         spans = [(unit.start, unit.end) for unit in doc.units]
@@ -165,12 +164,9 @@ class DocumentEncoder(UnitEncoder):
         return [self._cells(states, *crop) for states, crop in zip(texts, batch, strict=True)]
 
     def _cells(self, states: Tensor, doc: Prepared, rows: Tensor, cols: Tensor) -> Tensor:
-        units = [states[span] for span in doc.spans]
-        cells = self.combine(torch.stack([unit.mean(0) for unit in units]), rows, cols)
+        cells = self.combine(torch.stack([states[span].mean(0) for span in doc.spans]), rows, cols)
         if self.layout is not None and doc.places is not None:
             cells = cells + self.layout(doc.places.to(cells.device), rows, cols)
-        if self.cross is not None:
-            cells = cells + self.cross(units)[rows, cols]
         return cells
 
 

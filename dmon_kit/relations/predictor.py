@@ -17,7 +17,6 @@ from dmon_kit.relations.baselines import BiaffineEncoder, ContextEncoder
 from dmon_kit.relations.cropping import crop
 from dmon_kit.relations.encoders import Crop, DocumentEncoder, Encoder, PairEncoder, Prepared, UnitEncoder
 from dmon_kit.relations.model import DMON, Logits
-from dmon_kit.relations.plus import LineAttention
 from dmon_kit.relations.settings import RelationSettings
 
 log = logging.getLogger(__name__)
@@ -39,9 +38,6 @@ class RelationModel:
     def __init__(self, backbone: Backbone, labels: Sequence[str], settings: RelationSettings) -> None:
         self.labels, self.settings = list(labels), settings
         self.network = DMON(ENCODERS[settings.encoder](backbone, settings), len(labels), settings).eval()
-        if settings.tower_attention:
-            for tower in self.network.towers.values():
-                tower.context = LineAttention(tower.context, self.network.encoder.width)  # type: ignore
         self.threshold = 0.5  # of structured decoding; training chooses it on dev
 
     def predict(self, doc: Document) -> Document:

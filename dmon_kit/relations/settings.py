@@ -21,15 +21,11 @@ class RelationSettings(BackboneSettings):
     window: Count | None = 13  # m, the side of a training crop; None trains on whole documents
     shuffle: Shuffle | None = None
     decoding: Literal["vote", "structured"] = "vote"  # structured: a tree, or no cycles and a threshold
+    target_loss: Rate | None = None  # the weight of a softmax over each unit's targets, beside Eq. 8
 
+    # For the document encoder alone:
     margin: Annotated[int, Field(ge=0)] | None = None  # tokens read on each side of a unit; None: all
     layout: bool | None = None  # tell each cell how many sentences and paragraphs apart its units stand
-    cross_attention: bool | None = None
-    tower_attention: bool | None = None
-    focal: Rate | None = None
-    resample: Count | None = None
-    target_loss: Rate | None = None
-    type_loss: Rate | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -37,4 +33,7 @@ class RelationSettings(BackboneSettings):
             raise ValueError("kernels must be odd, so that each is centred on its cell")
         if self.pooling == "pooler" and self.encoder != "pair":
             raise ValueError('pooling="pooler" goes with encoder="pair" only')
+        for name in ("margin", "layout"):
+            if getattr(self, name) is not None and self.encoder != "document":
+                raise ValueError(f'{name} goes with encoder="document" only')
         return self

@@ -1,8 +1,6 @@
 """The state of a run between two epochs, in one file that holds no pickle."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,33 +23,10 @@ class State:
     scaler: torch.amp.GradScaler
     best: dict[str, Tensor] = field(default_factory=dict)  # `weights` at the best epoch so far
     curve: list[dict[str, Any]] = field(default_factory=list)
-    mean: dict[str, Tensor] = field(default_factory=dict)  # a running mean of `weights`, if one is kept
-
-    @torch.no_grad()
-    def average(self, share: float) -> None:
-        """Move the running mean by `share` towards the weights."""
-        self.mean = self.mean or {name: value.clone() for name, value in self.weights.items()}
-        for name, mean in self.mean.items():
-            mean.lerp_(self.weights[name], share)
-
-    @contextmanager
-    def averaged(self) -> Iterator[None]:
-        """Lend the network the running mean in place of its weights."""
-
-        def swap() -> None:
-            for name, mean in self.mean.items():
-                mean.data, self.weights[name].data = self.weights[name].data, mean.data
-
-        swap()
-        try:
-            yield
-        finally:
-            swap()
 
     def save(self, path: Path) -> None:
         tensors = {f"weights/{name}": value for name, value in self.weights.items()}
         tensors |= {f"best/{name}": value for name, value in self.best.items()}
-        tensors |= {f"mean/{name}": value for name, value in self.mean.items()}
         for index, moments in self.optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
         notes = {"curve": json.dumps(self.curve), "scaler": json.dumps(self.scaler.state_dict())}
@@ -76,8 +51,6 @@ class State:
                         self.weights[name].copy_(value)
                     elif kind == "best":
                         self.best[name] = value
-                    elif kind == "mean":
-                        self.mean[name] = value.to(self.weights[name].device)
                     else:
                         index, moment = name.split("/")
                         moments.setdefault(int(index), {})[moment] = value

@@ -67,18 +67,14 @@ def fit(
             with autocast(precision, device):
                 value = loss([examples[k] for k in batch.tolist()])
             total += descend(value, state, settings.clip)
-            if settings.averaging:
-                state.average(1 / min(step + 1, max(1, settings.averaging * steps)))
 
         network.eval()
-        with torch.no_grad(), state.averaged():
+        with torch.no_grad():
             dev_loss, dev_f1 = evaluate()
         point = {"loss": total / steps, "dev_loss": dev_loss, "dev_macro_f1": dev_f1}
         state.curve.append({"epoch": epoch, **point, "seconds": time.monotonic() - started})
         if _best_epoch(state.curve) == epoch:
-            state.best = {
-                name: value.detach().to("cpu", copy=True) for name, value in (state.mean or weights).items()
-            }
+            state.best = {name: value.detach().to("cpu", copy=True) for name, value in weights.items()}
         if checkpoint:
             state.save(checkpoint)
         say(

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dmon_kit.backbone import Backbone
 from dmon_kit.document import Corpus, Document
@@ -18,22 +18,14 @@ from dmon_kit.relations.decoding import THRESHOLDS
 from dmon_kit.relations.encoders import Crop, Prepared
 from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.targets import target_loss
 from dmon_kit.training.loop import History, fit
-from dmon_kit.training.objectives import focal_loss, resampled, target_loss, type_loss
 
 
 class Example(NamedTuple):
     doc: Document
     prepared: Prepared
     gold: Tensor  # (n, n)
-
-
-class UnitTypes(nn.Linear):
-    """Reads a unit's type off its diagonal cell. It serves training alone, and is not saved."""
-
-    def __init__(self, model: RelationModel, types: Sequence[str]) -> None:
-        super().__init__(model.network.encoder.width, len(types), device=model.network.backbone.device)
-        self.index: dict[str | None, int] = {name: k for k, name in enumerate(types)}
 
 
 def train_relations(
@@ -54,14 +46,10 @@ def train_relations(
     model.network.to(find_device(device))
     train, dev = (make_examples(model, corpus.splits[split]) for split in ("train", "dev"))
 
-    if settings.resample:
-        train = [train[k] for k in resampled([example.doc for example in train], settings.resample)]
-    types = sorted({unit.label for example in train for unit in example.doc.units if unit.label})
-    typer = UnitTypes(model, types) if settings.type_loss and len(types) > 1 else None
     history = fit(
-        nn.ModuleList([model.network, typer]) if typer else model.network,
+        model.network,
         train,
-        lambda batch: cropped_loss(model, batch, typer),
+        lambda batch: cropped_loss(model, batch),
         lambda: _tune(model, dev),
         settings,
         checkpoint,
@@ -81,31 +69,18 @@ def make_examples(model: RelationModel, docs: Sequence[Document]) -> list[Exampl
     return examples
 
 
-def cropped_loss(model: RelationModel, batch: Sequence[Example], typer: UnitTypes | None = None) -> Tensor:
+def cropped_loss(model: RelationModel, batch: Sequence[Example]) -> Tensor:
     """Draw a fresh crop of each document, before anything is encoded, and return the loss on them."""
     window, shuffle = model.settings.window, model.settings.shuffle
     crops = [Crop(example.prepared, *crop(example.prepared.n, window, shuffle=shuffle)) for example in batch]
-    H, mask = model.network.encoder(crops)
-    logits = {name: tower(H, mask) for name, tower in model.network.towers.items()}
+    logits, mask = model.network(crops)
     gold = torch.zeros(mask.shape, dtype=torch.long)
     for b, (example, (_, rows, cols)) in enumerate(zip(batch, crops, strict=True)):
         gold[b, : len(rows), : len(rows)] = example.gold[rows, cols]
-    gold, settings = gold.to(mask.device), model.settings
-    if settings.focal:
-        loss = torch.stack([focal_loss(y, gold, mask, settings.focal) for y in logits.values()]).mean()
-    else:
-        loss = model.network.loss(logits, gold, mask)
-    if settings.target_loss:
-        loss = (
-            loss
-            + settings.target_loss * torch.stack([target_loss(y, gold, mask) for y in logits.values()]).mean()
-        )
-    if typer and settings.type_loss:
-        types = torch.full(mask.shape[:2], -1)
-        for b, (example, (_, rows, _)) in enumerate(zip(batch, crops, strict=True)):
-            labels = [example.doc.units[i].label for i in rows.diagonal().tolist()]
-            types[b, : len(rows)] = torch.tensor([typer.index.get(label, -1) for label in labels])
-        loss = loss + settings.type_loss * type_loss(typer(H.diagonal(0, 1, 2).mT), types.to(mask.device))
+    gold = gold.to(mask.device)
+    loss = model.network.loss(logits, gold, mask)
+    if weight := model.settings.target_loss:
+        loss = loss + weight * torch.stack([target_loss(y, gold, mask) for y in logits.values()]).mean()
     return loss
 
 

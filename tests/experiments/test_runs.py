@@ -116,6 +116,7 @@ def test_a_search_never_scores_a_test_split(tiny, results):
         ({"windw": 3}, "Did you mean 'window'"),
         ({"window": 0}, "window = 0: Input should be greater than 0"),
         ({"encoder": "pairs"}, "'pair', 'unit', 'document'"),
+        ({"system": "dmon", "margin": 8}, 'margin goes with encoder="document"'),
         ({"kernels": (2, 2, 2, 2, 2)}, "must be odd"),
     ],
 )

@@ -90,3 +90,13 @@ def test_slurm_gets_one_array_with_the_given_parameters(tiny, results, tmp_path,
         sweep(jobs, slurm={"slurm_partition": "gpu", "gpus_per_node": 1})
     script = (tmp_path / "submitted").read_text()
     assert all(f"#SBATCH --{line}" in script for line in ("array=0-3", "partition=gpu", "gpus-per-node=1"))
+
+
+def test_a_study_of_a_path_reads_it_once(sample, tmp_path):
+    dk.write(sample.splits["train"][:10], tmp_path / "few.jsonl")
+    study = Study(corpus=str(tmp_path / "few.jsonl"))
+    before = study.model_dump()
+    [job] = study.row("", "dmon").jobs[study.corpus]
+    (tmp_path / "few.jsonl").unlink()
+    assert study.floors()[0].jobs[study.corpus][0].data == job.data
+    assert study.model_dump() == before

@@ -13,6 +13,7 @@ import dmon_kit as dk
 from dmon_kit import backbone as backbones
 from dmon_kit.backbone import Backbone
 from dmon_kit.relations.encoders import Crop
+from dmon_kit.relations.layout import passages
 from dmon_kit.relations.predictor import ENCODERS, MAX_UNITS, RelationModel
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.tokens import in_windows, tokenize
@@ -112,6 +113,36 @@ def test_the_end_of_a_long_text_is_read(build):
     model, filler = build(encoder="document", max_tokens=16), "people work " * 100
     ends = [tensor(model, document(filler, last))[1, 1] for last in ("more money", "noisy homes")]
     assert not torch.allclose(*ends)
+
+
+@pytest.mark.parametrize(("margin", "sees"), [(0, False), (2, False), (3, True), (None, True)])
+def test_a_margin_leaves_out_only_the_text_far_from_every_unit(build, margin, sees):
+    def cell(first):
+        doc = document(first, "people work", "more money", "noisy homes")
+        return tensor(model, replace(doc, units=doc.units[2:]))
+
+    model = build(encoder="document", margin=margin)
+    assert torch.equal(cell("students"), cell("quiet")) != sees
+
+
+@given(margin=st.integers(0, 5), limit=st.integers(8, 64))
+def test_every_unit_keeps_its_tokens_at_any_margin(tokenizer, sample, margin, limit):
+    doc = sample.splits["dev"][0]
+    spans = [(unit.start, unit.end) for unit in doc.units[::2]]
+    read = in_windows(tokenizer, doc.text, limit, spans, margin)
+    ids = np.concatenate([window.ids[part] for window, part in zip(read.windows, read.kept, strict=True)])
+    for start, end in spans:
+        own = tokenizer(doc.text[start:end], add_special_tokens=False).input_ids
+        assert ids[read.locate(start, end)].tolist() == own
+
+
+def test_layout_counts_sentences_and_paragraphs(build):
+    texts = ["people work,", 'students need "quiet."', "homes are noisy\n", "more money"]
+    assert passages(document(*texts)).tolist() == [[0, 0], [0, 0], [1, 0], [2, 1]]
+    for layout in (None, True):
+        model = build(encoder="document", layout=layout)
+        cells = [tensor(model, document(f"people work{gap}", "more money")) for gap in " \n"]
+        assert torch.equal(*cells) == (layout is None)
 
 
 def test_cut_pairs_are_reported(build, caplog):
