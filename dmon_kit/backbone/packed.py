@@ -15,7 +15,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from dmon_kit.tokens import Tokens
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
-TOKENS = 1024  # in one pass; more would no longer stay in the processor's cache
+TOKENS = 1024  # in one pass, which bounds its memory
 
 
 def can_pack(config: Any) -> bool:
