@@ -10,7 +10,7 @@ from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.study import Study
 from dmon_kit.relations.settings import RelationSettings
 
-# Spelt out, so that it stays the same when a profile changes. It is about half the cost of the full model.
+# Spelt out, so that it stays the same when a profile changes.
 START = RelationSettings(
     encoder="document",
     position="offset",

@@ -155,19 +155,21 @@ class DocumentEncoder(UnitEncoder):
     def prepare(self, doc: Document) -> Prepared:
         spans = [(unit.start, unit.end) for unit in doc.units]
         text = in_windows(self.backbone.tokenizer, doc.text, self.backbone.limit, spans, self.margin)
-        return Prepared(
-            len(spans), text.windows, [text], [text.locate(*span) for span in spans], passages(doc)
-        )
+        places = None if self.layout is None else passages(doc).to(self.backbone.device)
+        return Prepared(len(spans), text.windows, [text], [text.locate(*span) for span in spans], places)
+
+    def units(self, chosen: Chosen) -> Sequence[Tensor]:
+        texts = self.backbone.read([doc.texts[0] for doc, _ in chosen])
+        return [
+            torch.stack([states[doc.spans[i]].mean(0) for i in units])
+            for (doc, units), states in zip(chosen, texts, strict=True)
+        ]
 
     def cells(self, batch: Batch) -> list[Tensor]:
-        texts = self.backbone.read([crop.doc.texts[0] for crop in batch])
-        return [self._cells(states, *crop) for states, crop in zip(texts, batch, strict=True)]
-
-    def _cells(self, states: Tensor, doc: Prepared, rows: Tensor, cols: Tensor) -> Tensor:
-        cells = self.combine(torch.stack([states[span].mean(0) for span in doc.spans]), rows, cols)
-        if self.layout is not None and doc.places is not None:
-            cells = cells + self.layout(doc.places.to(cells.device), rows, cols)
-        return cells
+        cells = super().cells(batch)
+        if self.layout is None:
+            return cells
+        return [h + self.layout(doc.places, i, j) for h, (doc, i, j) in zip(cells, batch, strict=True)]
 
 
 class PairFeatures(nn.Module):
