@@ -1,24 +1,29 @@
 """Telling a cell which sentences and paragraphs its units stand in. Most tokenisers drop line breaks."""
 
 import re
+from bisect import bisect
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from dmon_kit.document import Document
+from dmon_kit.segmentation.words import find_paragraphs, find_words
 
-_BREAKS = (re.compile(r"[.!?\n]"), re.compile(r"\n"))  # end a sentence; end a paragraph
+_FULL_STOP = re.compile(r"[.!?]")
+_CLOSING = " \t\r\n\"')\u201d\u2019"  # may follow a sentence's last mark
 
 
 def passages(doc: Document) -> Tensor:
     """Return the number of each unit's sentence and of its paragraph (n, 2), counting those with units."""
-    gaps = [
-        doc.text[a.start + len(a.text.rstrip().rstrip("\"')\u201d\u2019")) - 1 : b.start]
-        for a, b in pairwise(doc.units)
-    ]
-    steps = [[bool(mark.search(gap)) for mark in _BREAKS] for gap in gaps]
-    return torch.tensor([[False, False], *steps]).cumsum(0)
+    words = find_words(doc.text)
+    ends = [words[last - 1][1] for _, last in find_paragraphs(doc.text, words)]
+    steps = [[False, False]]
+    for a, b in pairwise(doc.units):
+        paragraph = bisect(ends, a.start) != bisect(ends, b.start)
+        last_sign = a.start + max(len(a.text.rstrip(_CLOSING)) - 1, 0)
+        steps.append([paragraph or bool(_FULL_STOP.search(doc.text, last_sign, b.start)), paragraph])
+    return torch.tensor(steps).cumsum(0)
 
 
 class Layout(nn.Module):
@@ -28,7 +33,7 @@ class Layout(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.tables = nn.ModuleList(nn.Embedding(2 * self.REACH + 1, width) for _ in _BREAKS)
+        self.tables = nn.ModuleList(nn.Embedding(2 * self.REACH + 1, width) for _ in range(2))
         for weight in self.parameters():
             nn.init.normal_(weight, std=0.3)
 

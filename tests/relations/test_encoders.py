@@ -137,11 +137,11 @@ def test_every_unit_keeps_its_tokens_at_any_margin(tokenizer, sample, margin, li
 
 
 def test_layout_counts_sentences_and_paragraphs(build):
-    texts = ["people work,", 'students need "quiet."', "homes are noisy\n", "more money"]
-    assert passages(document(*texts)).tolist() == [[0, 0], [0, 0], [1, 0], [2, 1]]
+    texts = ["people work,", 'students need "quiet."', "homes are noisy\r\n", "More money\n", "wrapped"]
+    assert passages(document(*texts)).tolist() == [[0, 0], [0, 0], [1, 0], [2, 1], [2, 1]]
     for layout in (None, True):
         model = build(encoder="document", layout=layout)
-        cells = [tensor(model, document(f"people work{gap}", "more money")) for gap in " \n"]
+        cells = [tensor(model, document(f"people work{gap}", "More money")) for gap in " \n"]
         assert torch.equal(*cells) == (layout is None)
 
 
