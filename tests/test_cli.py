@@ -5,9 +5,11 @@ import sys
 import warnings
 
 import pytest
+import torch
 
 import dmon_kit as dk
 from dmon_kit import cli
+from dmon_kit.backbone import int8
 from dmon_kit.relations.predictor import RelationModel
 
 
@@ -53,6 +55,20 @@ def test_predict_keeps_the_units_that_documents_have(dmon, sample, texts, tiny_r
     first, raw, *rest = dk.read("out.jsonl")
     assert [unit.text for unit in raw.units] == ["One claim.", "One reason."]
     assert dk.score(docs, [first, *rest]) == tiny_run.metrics["test"]
+
+
+@pytest.mark.skipif(not int8.available(torch.device("cpu")), reason="needs an x86 processor")
+def test_predict_in_int8_writes_what_the_int8_model_gives(dmon, sample, texts):
+    model = dk.load("model")
+    model.settings = model.settings.model_copy(update={"decoding": "structured"})
+    model.threshold = 0.0  # so that there are links, whose confidences show the rounding
+    model.save("model", overwrite=True)
+    docs = sample.splits["test"]
+    dk.write(docs, "in.jsonl")
+    assert dmon("predict", "in.jsonl", "-m", "model", "-o", "out.jsonl", "--int8")[0] == 0
+    rounded, exact = (list(dk.load("model", int8=on).predict_many(docs)) for on in (True, False))
+    found = [[link.confidence for doc in each for link in doc.links] for each in (rounded, exact)]
+    assert [link.confidence for doc in dk.read("out.jsonl") for link in doc.links] == found[0] != found[1]
 
 
 @pytest.mark.parametrize(

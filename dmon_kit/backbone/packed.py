@@ -12,44 +12,62 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from dmon_kit.backbone.stack import Chunk, Stack, first_position
 from dmon_kit.tokens import Tokens
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
 TOKENS = 1024  # in one pass, which bounds its memory
 
 
-def can_pack(config: Any) -> bool:
-    return (
-        config.model_type in FAMILIES
-        and getattr(config, "position_embedding_type", "absolute") == "absolute"
-        and not getattr(config, "is_decoder", False)
-    )
+class Packed(Stack):
+    @property
+    def usable(self) -> bool:
+        """A GPU prefers a few padded batches, and in bf16 each new shape compiles a kernel."""
+        config = self.transformer.config
+        return (
+            self.device.type == "cpu"
+            and not torch.is_autocast_enabled("cpu")
+            and config.model_type in FAMILIES
+            and getattr(config, "position_embedding_type", "absolute") == "absolute"
+            and not getattr(config, "is_decoder", False)
+        )
 
-
-def chunks(sequences: Sequence[Tokens]) -> Iterator[list[Tokens]]:
-    """Group the distinct `sequences` into passes."""
-    chunk: list[Tokens] = []
-    for tokens in dict.fromkeys(sequences):
-        if chunk and sum(map(len, chunk)) + len(tokens) > TOKENS:
+    def chunks(self, sequences: Sequence[Tokens]) -> Iterator[Chunk]:
+        chunk: Chunk = []
+        for tokens in dict.fromkeys(sequences):
+            if chunk and sum(map(len, chunk)) + len(tokens) > TOKENS:
+                yield chunk
+                chunk = []
+            chunk.append(tokens)
+        if chunk:
             yield chunk
-            chunk = []
-        chunk.append(tokens)
-    if chunk:
-        yield chunk
+
+    def lower(self, chunk: Chunk) -> list[Tensor]:
+        lengths = list(map(len, chunk))
+        with self._as_frozen():
+            return list(_through(self.layers[: self.frozen], self._embed(chunk), lengths).split(lengths))
+
+    def top(self, chunk: Chunk) -> Sequence[Tensor]:
+        lengths, kept = list(map(len, chunk)), [tokens.lower for tokens in chunk if tokens.lower is not None]
+        if self.frozen:
+            x = torch.cat(kept if len(kept) == len(chunk) else self.lower(chunk))
+        else:
+            x = self._embed(chunk)
+        return _through(self.layers[self.frozen :], x, lengths).split(lengths)
+
+    def _embed(self, chunk: Chunk) -> Tensor:
+        """Return the input (tokens, d) of the first layer."""
+        first, typed = first_position(self.transformer), self.transformer.config.type_vocab_size > 1
+        inputs = {
+            "input_ids": [tokens.ids for tokens in chunk],
+            "position_ids": [first + np.arange(len(tokens)) for tokens in chunk],
+            "token_type_ids": [tokens.types * typed for tokens in chunk],
+        }
+        rows = {name: torch.from_numpy(np.concatenate(parts)).long()[None] for name, parts in inputs.items()}
+        return self.transformer.embeddings(**rows)[0]
 
 
-def embed(transformer: Any, chunk: Sequence[Tokens], first_position: int) -> Tensor:
-    """Return the input (tokens, d) of the first layer."""
-    inputs = {
-        "input_ids": [tokens.ids for tokens in chunk],
-        "position_ids": [first_position + np.arange(len(tokens)) for tokens in chunk],
-        "token_type_ids": [tokens.types * (transformer.config.type_vocab_size > 1) for tokens in chunk],
-    }
-    rows = {name: torch.from_numpy(np.concatenate(parts)).long()[None] for name, parts in inputs.items()}
-    return transformer.embeddings(**rows)[0]
-
-
-def through(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
+def _through(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
     """Pass x (tokens, d), which holds sequences of these `lengths`, through `layers`."""
     for layer in layers:
         attention = layer.attention.self

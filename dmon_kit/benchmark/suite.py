@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -97,13 +98,8 @@ def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repea
                 add(name, workloads.train, settings, device, f"plain_train{on}")
             add(f"{encoder}_predict{on}", workloads.predict, models[encoder], device, f"plain_predict{on}")
             if int8.available(torch.device(device)):
-                add(
-                    f"{encoder}_predict_int8",
-                    workloads.predict_int8,
-                    models[encoder],
-                    device,
-                    "plain_predict",
-                )
+                quantized = partial(workloads.predict, int8=True)
+                add(f"{encoder}_predict_int8", quantized, models[encoder], device, "plain_predict")
     return rows
 
 

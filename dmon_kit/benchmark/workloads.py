@@ -66,15 +66,11 @@ def train(settings: RelationSettings, docs: Sequence[Document], device: str) -> 
     return epoch
 
 
-def predict(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
+def predict(settings: RelationSettings, docs: Sequence[Document], device: str, *, int8: bool = False) -> Work:
     """From documents to documents: tokenising and decoding are timed."""
     model = untrained(settings, docs, device)
-    return lambda: list(model.predict_many(docs))
-
-
-def predict_int8(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
-    model = untrained(settings, docs, device)
-    model.network.backbone.quantize()
+    if int8:
+        model.network.backbone.quantize()
     return lambda: list(model.predict_many(docs))
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dmon_kit.document import NONE, Corpus, Document
@@ -22,20 +23,22 @@ class RelationJob(Job[RelationSettings]):
     task = "relations"
 
     def execute(self, corpus: Corpus, device: str | None) -> tuple[dict[str, Any], Any]:
+        from dmon_kit.relations import steps
         from dmon_kit.training.relations import train_relations
 
         model, history = train_relations(corpus, self.settings, self.checkpoint, device)
+        link = partial(steps.link, model)
         towers = ["head", "tail"] if self.settings.towers == "both" else []
         predicted: dict[str, dict[str, list[Document]]] = {name: {} for name in ["vote", *towers]}
         seconds = 0.0
         for split in track(["dev", *corpus.test_splits], "splits scored"):
             docs = corpus.splits[split]
             started = time.monotonic()
-            logits = model._logits(model._prepare(docs))
-            predicted["vote"][split] = list(map(model._link, docs, logits))
+            logits = steps.logits_of(model, steps.prepare(model, docs))
+            predicted["vote"][split] = list(map(link, docs, logits))
             seconds += time.monotonic() - started
             for name in towers:
-                predicted[name][split] = list(map(model._link, docs, [{name: y[name]} for y in logits]))
+                predicted[name][split] = list(map(link, docs, [{name: y[name]} for y in logits]))
 
         fields = link_fields(corpus, predicted["vote"]) | training_fields(history)
         fields["towers"] = {name: Scored(**link_fields(corpus, predicted[name])) for name in towers}

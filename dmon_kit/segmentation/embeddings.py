@@ -80,8 +80,9 @@ def _bert(backbone: Backbone) -> Embedder:
         texts = [in_windows(backbone.tokenizer, " ".join(words), backbone.limit) for words in sentences]
         windows = [window for text in texts for window in text.windows]
         states: dict[Tokens, Tensor] = {}
-        for chunk in backbone._chunks(windows):
-            layers = backbone.transformer(**backbone._pad(chunk), output_hidden_states=True).hidden_states
+        for chunk in backbone.padded.chunks(windows):
+            inputs = backbone.padded.inputs(chunk)
+            layers = backbone.transformer(**inputs, output_hidden_states=True).hidden_states
             states |= dict(zip(chunk, torch.cat(layers[1:][-BERT_LAYERS:], dim=-1), strict=True))
         rows = []
         for words, text in zip(sentences, texts, strict=True):

@@ -1,6 +1,7 @@
 """Training a relation model: crops go into the loop, and dev chooses the epoch and the threshold."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from dmon_kit.document import Corpus, Document
 from dmon_kit.errors import InputError
 from dmon_kit.hardware import find_device
 from dmon_kit.metrics import matrix, score
+from dmon_kit.relations import steps
 from dmon_kit.relations.cropping import crop
 from dmon_kit.relations.decoding import THRESHOLDS
 from dmon_kit.relations.encoders import Crop, Prepared
@@ -63,7 +65,7 @@ def make_examples(model: RelationModel, docs: Sequence[Document]) -> list[Exampl
     """Tokenise the documents that have a cell to learn from."""
     docs = [doc for doc in docs if doc.units]
     examples = []
-    for doc, prepared in zip(docs, model._prepare(docs), strict=True):
+    for doc, prepared in zip(docs, steps.prepare(model, docs), strict=True):
         model.network.backbone.precompute(prepared.sequences)
         examples.append(Example(doc, prepared, torch.from_numpy(matrix(doc, model.labels))))
     return examples
@@ -87,7 +89,7 @@ def cropped_loss(model: RelationModel, batch: Sequence[Example]) -> Tensor:
 def _tune(model: RelationModel, dev: Sequence[Example]) -> tuple[float, float]:
     """Give `model` the threshold that is best on dev, if it uses one; return the loss and macro-F1 there."""
     docs = [example.doc for example in dev]
-    logits = model._logits([example.prepared for example in dev])
+    logits = steps.logits_of(model, [example.prepared for example in dev])
     loss = fmean(
         model.network.loss({name: y[None] for name, y in ys.items()}, gold[None], gold[None] >= 0).item()
         for ys, (_, _, gold) in zip(logits, dev, strict=True)
@@ -96,6 +98,6 @@ def _tune(model: RelationModel, dev: Sequence[Example]) -> tuple[float, float]:
     scores = {}
     for threshold in THRESHOLDS if has_threshold else THRESHOLDS[:1]:
         model.threshold = threshold
-        scores[threshold] = score(docs, map(model._link, docs, logits))["macro_f1"]
+        scores[threshold] = score(docs, map(partial(steps.link, model), docs, logits))["macro_f1"]
     model.threshold = max(scores, key=scores.__getitem__)
     return loss, scores[model.threshold]

@@ -65,13 +65,14 @@ class Live(Source):
         return True
 
     def answer(self, split: str, doc: Document) -> Answer:
+        from dmon_kit.relations import steps
         from dmon_kit.relations.voter import margin
 
         logits = self.model.logits(doc)
         alone = logits if len(logits) == 2 else {}
         return Answer(
-            self.model._link(doc, logits),
-            {name: self.model._link(doc, {name: y}) for name, y in alone.items()},
+            steps.link(self.model, doc, logits),
+            {name: steps.link(self.model, doc, {name: y}) for name, y in alone.items()},
             {name: y.softmax(-1).numpy() for name, y in logits.items()},
             {name: margin(y).numpy() for name, y in logits.items()},
         )
