@@ -58,6 +58,8 @@ _FINE_TUNED: Values = {
     "learning_rate": 5e-4,
 }
 _LONG: Values = {"max_tokens": 512}
+# The starting point of the trials in search.py, and the one change that they kept.
+_TRIED: Values = {"margin": 8, "frozen_layers": 3, "backbone_learning_rate": 1.5e-4, "layout": True}
 
 DEMO = Profile(
     "demo",
@@ -90,7 +92,7 @@ CPU = Profile(
     common=_CHEAP,
     by_encoder={
         "pair": _FINE_TUNED | {"epochs": 3},
-        "document": _FINE_TUNED | _LONG | {"epochs": 6},
+        "document": _FINE_TUNED | _LONG | _TRIED,
         "context": _LONG,
     },
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 from dmon_kit.experiments.jobs import description
 from dmon_kit.experiments.records import Record
+from dmon_kit.experiments.segmentation_profiles import segmentation_profile
 from dmon_kit.experiments.study import Study
 from dmon_kit.relations.settings import RelationSettings
 
@@ -45,8 +46,14 @@ class Trial:
 
 
 def trials(study: Study) -> list[Trial]:
-    """Return the starting point, then every other recipe that has a record on the study's corpora."""
-    corpora = {description(study.source(corpus)).fingerprint for corpus in study.corpora}
+    """Return the starting point, then every other recipe that has a record on the study's corpora.
+
+    A study of all corpora includes the chain's, where dmon-plus links what the segmenter finds.
+    """
+    names = set(study.corpora)
+    if study.corpus == "all":
+        names.add(segmentation_profile(study.profile).corpus)
+    corpora = {description(study.source(name)).fingerprint for name in names}
     scores: dict[str, dict[tuple[str, int], float]] = defaultdict(dict, {"": {}})
     for record in map(Record.read, sorted((study.folder / "search").glob("*-dmon-plus-*.json"))):
         if record.data in corpora and record.revision == START.revision:

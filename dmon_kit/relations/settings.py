@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dmon_kit.settings import BackboneSettings, Count, Rate
+from dmon_kit.settings import BackboneSettings, Count
 
 Shuffle = Literal["ord", "rad", "ord+rad"]
 
@@ -21,7 +21,6 @@ class RelationSettings(BackboneSettings):
     window: Count | None = 13  # m, the side of a training crop; None trains on whole documents
     shuffle: Shuffle | None = None
     decoding: Literal["vote", "structured"] = "vote"  # structured: a tree, or no cycles and a threshold
-    target_loss: Rate | None = None  # the weight of a softmax over each unit's targets, beside Eq. 8
 
     # For the document encoder alone:
     margin: Annotated[int, Field(ge=0)] | None = None  # tokens read on each side of a unit; None: all

@@ -20,7 +20,6 @@ from dmon_kit.relations.decoding import THRESHOLDS
 from dmon_kit.relations.encoders import Crop, Prepared
 from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.relations.targets import target_loss
 from dmon_kit.training.loop import History, fit
 
 
@@ -79,11 +78,7 @@ def cropped_loss(model: RelationModel, batch: Sequence[Example]) -> Tensor:
     gold = torch.zeros(mask.shape, dtype=torch.long)
     for b, (example, (_, rows, cols)) in enumerate(zip(batch, crops, strict=True)):
         gold[b, : len(rows), : len(rows)] = example.gold[rows, cols]
-    gold = gold.to(mask.device)
-    loss = model.network.loss(logits, gold, mask)
-    if weight := model.settings.target_loss:
-        loss = loss + weight * torch.stack([target_loss(y, gold, mask) for y in logits.values()]).mean()
-    return loss
+    return model.network.loss(logits, gold.to(mask.device), mask)
 
 
 def _tune(model: RelationModel, dev: Sequence[Example]) -> tuple[float, float]:

@@ -12,7 +12,7 @@ def test_a_trial_is_compared_with_the_start_on_the_seeds_that_both_have(tiny, re
     def trial(**changes):
         return dk.train("sample", "demo", search=True, **start.model_dump() | changes).record
 
-    first, changed, other = trial(), trial(target_loss=1.0), trial(target_loss=1.0, seed=1)
+    first, changed, other = trial(), trial(layout=True), trial(layout=True, seed=1)
     changed.config["removed"] = other.config["removed"] = 2
     for record in (changed, other):
         record.write(results / "demo/search" / f"{record.id}.json")
@@ -20,7 +20,8 @@ def test_a_trial_is_compared_with_the_start_on_the_seeds_that_both_have(tiny, re
 
     a, b, c = (record.metrics["dev"]["macro_f1"] for record in (first, changed, other))
     rows = search_table(Study()).rows
-    assert [(row["Change"], row["Runs"]) for row in rows] == [("none", 1), ("removed=2, target_loss=1.0", 2)]
+    assert [(row["Change"], row["Runs"]) for row in rows] == [("none", 1), ("layout=True, removed=2", 2)]
     assert rows[1]["sample"].mean == pytest.approx((b + c) / 2)
     assert rows[1]["Mean gain"].mean == pytest.approx(b - a)
     assert a != b != c
+    assert search_table(Study(profile="demo", corpus="cdcp")).rows[0]["Runs"] == 0

@@ -10,7 +10,6 @@ from dmon_kit.backbone import Backbone
 from dmon_kit.hardware import find_device, resolve_precision
 from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.relations.targets import target_loss
 from dmon_kit.training.loop import fit, schedule
 from dmon_kit.training.relations import cropped_loss, make_examples, train_relations
 
@@ -40,15 +39,6 @@ def test_training_takes_documents_with_no_unit_one_unit_or_no_link(tiny, sample,
     run = dk.train(corpus_of([doc, *odd]), "demo", system="dmon", towers=towers, batch_size=2, **tiny)
     assert list(run.model.logits(doc)) == names
     assert run.record.predictions["test"]["first-0"] == run.record.predictions["test"]["first-1"] == []
-
-
-def test_the_target_loss_is_a_softmax_over_a_rows_links_and_none():
-    y = torch.randn(1, 3, 3, 3, generator=torch.Generator().manual_seed(0))
-    gold, mask = torch.zeros(1, 3, 3, dtype=torch.long), torch.zeros(1, 3, 3, dtype=torch.bool)
-    gold[0, 1, 0], mask[0, :2, :2] = 2, True  # the third unit is padding
-    odds = [[0, *(y[0, i, j, k] - y[0, i, j, 0] for j in (0, 1) for k in (1, 2))] for i in (0, 1)]
-    expected = torch.nn.functional.cross_entropy(torch.tensor(odds), torch.tensor([0, 2]))
-    torch.testing.assert_close(target_loss(y, gold, mask), expected)
 
 
 def test_a_corpus_without_links_is_refused(tiny, sample):
