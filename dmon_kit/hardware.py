@@ -1,5 +1,9 @@
 """Choosing the device and the number format."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from dmon_kit.errors import InputError
@@ -37,3 +41,17 @@ def resolve_precision(precision: str, device: torch.device) -> str:
 def autocast(precision: str, device: torch.device) -> torch.autocast:
     """Return the context in which a forward pass runs at `precision`."""
     return torch.autocast(device.type, dtype=_DTYPES.get(precision), enabled=precision in _DTYPES)
+
+
+@contextmanager
+def without_subnormals() -> Iterator[None]:
+    """Let this thread take the tiniest floats (below 1e-38 in fp32) for zero.
+
+    A sharp softmax fills the gradients with them, and Intel processors multiply them many times slower.
+    """
+    already = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(already)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from dmon_kit.errors import InputError
-from dmon_kit.hardware import autocast, resolve_precision
+from dmon_kit.hardware import autocast, resolve_precision, without_subnormals
 from dmon_kit.progress import say, track
 from dmon_kit.settings import TrainingSettings
 from dmon_kit.training.checkpoint import State
@@ -30,6 +30,7 @@ class History:
     environment: dict[str, Any]
 
 
+@without_subnormals()
 def fit(
     network: nn.Module,
     examples: Sequence[Example],

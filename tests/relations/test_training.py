@@ -64,6 +64,23 @@ def test_the_rate_rises_then_falls_in_a_line():
     assert [schedule(step, 5, 0.2) for step in range(5)] == [0.5, 1, 0.75, 0.5, 0.25]
 
 
+def test_training_takes_subnormals_for_zero_and_leaves_the_callers_arithmetic_alone():
+    if not torch.set_flush_denormal(False):
+        pytest.skip("this processor cannot flush subnormals")
+    network, seen = torch.nn.Linear(1, 1), []
+
+    def subnormal():
+        return (torch.tensor(1e-30) * 1e-10).item()
+
+    def loss(batch):
+        seen.append(subnormal())
+        return network(torch.ones(1)).sum()
+
+    fit(network, [0], loss, lambda: (0.0, 0.0), RelationSettings(epochs=1, precision="fp32"))
+    assert seen == [0]
+    assert subnormal() > 0
+
+
 def test_bf16_computes_nearly_the_same_loss(tiny, sample):
     settings = RelationSettings(**tiny | {"frozen_layers": 1}, encoder="document", window=None)
     model = RelationModel(Backbone.pretrained(settings), sample.labels, settings)
