@@ -29,7 +29,7 @@ class SegmenterJob(Job[SegmenterSettings]):
         from dmon_kit.training.segmentation import train_segmenter
 
         segmenter, history = train_segmenter(corpus, self.settings, self.checkpoint, device)
-        return tag_fields(corpus, segmenter._tags) | training_fields(history), segmenter
+        return tag_fields(corpus, segmenter.network.tags) | training_fields(history), segmenter
 
 
 @dataclass(frozen=True, kw_only=True)

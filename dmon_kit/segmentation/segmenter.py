@@ -64,6 +64,18 @@ class SegmenterNetwork(nn.Module):
                 logits.append(self.classify(self.lstm(x.float())[0]))
         return logits
 
+    def prepare(self, text: str) -> Prepared:
+        words, tokens = find_words(text), in_windows(self.backbone.tokenizer, text, self.backbone.limit)
+        first = torch.tensor([tokens.locate(*word).start for word in words])
+        return Prepared(tokens, first, layout(text, words))
+
+    @torch.no_grad()
+    def tags(self, text: str) -> np.ndarray:
+        """Return the best valid tag of each word (words,)."""
+        if not find_words(text):
+            return np.zeros(0, int)
+        return best_valid_tags(self.eval()([self.prepare(text)])[0].cpu().numpy())
+
 
 class Segmenter:
     """Finds the argumentative units of a text of any length."""
@@ -75,7 +87,7 @@ class Segmenter:
     def predict(self, text: str | Document) -> Document:
         """Return a document with predicted units in place of any that it had, and no links."""
         doc = as_document(text)
-        return with_tags(doc, self._tags(doc.text))
+        return with_tags(doc, self.network.tags(doc.text))
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `dmon_kit.load` opens anywhere, without the network."""
@@ -89,19 +101,6 @@ class Segmenter:
         segmenter = cls(Backbone.blank(folder / "backbone", settings), settings)
         saving.read_weights(folder, segmenter.network)
         return segmenter
-
-    def _prepare(self, text: str) -> Prepared:
-        backbone, words = self.network.backbone, find_words(text)
-        tokens = in_windows(backbone.tokenizer, text, backbone.limit)
-        return Prepared(
-            tokens, torch.tensor([tokens.locate(*word).start for word in words]), layout(text, words)
-        )
-
-    @torch.no_grad()
-    def _tags(self, text: str) -> np.ndarray:
-        if not find_words(text):
-            return np.zeros(0, int)
-        return best_valid_tags(self.network.eval()([self._prepare(text)])[0].cpu().numpy())
 
     def __repr__(self) -> str:
         return f"<Segmenter on {self.settings.backbone}>"

@@ -34,7 +34,7 @@ def train_segmenter(
     network = segmenter.network.to(find_device(device))
 
     def prepare(text: str) -> Prepared:
-        prepared = segmenter._prepare(text)
+        prepared = network.prepare(text)
         network.backbone.precompute(prepared.text.windows)
         return prepared
 
