@@ -37,5 +37,9 @@ def test_the_benchmark_writes_its_file(tiny_backbone, results, monkeypatch):
     suite.benchmark("sample", tiny_backbone, 2, 1, None, overwrite=False)
     found = json.loads((results / "benchmark.json").read_text())
     assert found["speedup"].keys() >= {"pair_train", "pair_predict", "document_train", "document_predict"}
+    times = found["times"]
+    epoch = times["document_train"]["seconds"] + times["document_prepare"]["seconds"] / 5
+    ratio = times["plain_train"]["seconds"] / epoch
+    assert found["speedup"]["document_train"] == pytest.approx(ratio, rel=0.01, abs=0.01)
     assert list(found["reading"]) == ["72", "720"]
     assert (results / "benchmark.png").exists()

@@ -81,21 +81,28 @@ def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repea
     """Time each fast path beside the plain reading on the same device."""
     rows: dict[str, Any] = {}
 
-    def add(name: str, work: Any, settings: RelationSettings, device: str, plain: str | None = None) -> None:
-        rows[name] = apart(timed, repeats, work, settings, docs, device)
+    def add(
+        name: str, work: Any, settings: RelationSettings, device: str, plain: str = "", once: str = ""
+    ) -> None:
+        """An epoch bears its share of the row `once`, which a run does once for all epochs."""
+        row = rows[name] = apart(timed, repeats, work, settings, docs, device)
+        if once:
+            row["preparing"] = round(rows[once]["seconds"] / settings.epochs, 5)
         if plain:
-            rows[name]["speedup"] = round(rows[plain]["seconds"] / rows[name]["seconds"], 2)
-        say(f"{name}: {rows[name]['seconds']:.3f} s")
+            row["speedup"] = round(rows[plain]["seconds"] / (row["seconds"] + row.get("preparing", 0)), 2)
+        say(f"{name}: {row['seconds']:.3f} s")
 
     for device in dict.fromkeys(["cpu", find_device().type]):
         on = "" if device == "cpu" else f"_{device}"
         add(f"plain_train{on}", workloads.plain_train, models["pair"], device)
         add(f"plain_predict{on}", workloads.plain_predict, models["pair"], device)
         for encoder in ("pair", "document"):
+            once = f"{encoder}_prepare{on}"
+            add(once, workloads.prepare, models[encoder], device)
             for precision in dict.fromkeys(["fp32", resolve_precision("auto", torch.device(device))]):
                 name = f"{encoder}_train{on}" + ("" if precision == "fp32" else f"_{precision}")
                 settings = models[encoder].model_copy(update={"precision": precision})
-                add(name, workloads.train, settings, device, f"plain_train{on}")
+                add(name, workloads.train, settings, device, f"plain_train{on}", once)
             add(f"{encoder}_predict{on}", workloads.predict, models[encoder], device, f"plain_predict{on}")
             if int8.available(torch.device(device)):
                 quantized = partial(workloads.predict, int8=True)

@@ -50,8 +50,14 @@ def plain_predict(settings: RelationSettings, docs: Sequence[Document], device: 
     return lambda: [plain.predict(model, doc) for doc in docs]
 
 
+def prepare(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
+    """What a run does once for all its epochs: tokenising, and the pass through any frozen layers."""
+    model = untrained(settings, docs, device)
+    return lambda: make_examples(model, docs)
+
+
 def train(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
-    """The steps of the kit's loop. Tokenising, which a run does once for all epochs, is not timed."""
+    """One epoch of the kit's loop, after `prepare`."""
     model = untrained(settings, docs, device)
     examples, network = make_examples(model, docs), model.network.train()
     scaler = torch.amp.GradScaler(device, enabled=settings.precision == "fp16")
