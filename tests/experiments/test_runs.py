@@ -85,7 +85,8 @@ PINNED = {
     1: {
         "pair": [1.1801, 1.0397],
         "unit": [1.0066, 0.8149],
-        "document": [1.0650, 0.9638],
+        "document": [1.1886, 1.0225],
+        "document, plain": [1.0650, 0.9638],
         "context": [1.0127, 0.7898],
         "biaffine": [1.0667, 0.5273],
     }
@@ -93,12 +94,15 @@ PINNED = {
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors draw other dropout masks")
-@pytest.mark.parametrize("encoder", PINNED[1])
-def test_results_change_only_with_the_revision(tiny, encoder):
+@pytest.mark.parametrize("case", PINNED[1])
+def test_results_change_only_with_the_revision(tiny, case):
+    encoder, _, plain = case.partition(", ")
     changes = {"encoder": encoder, "window": 4, "position": "offset", "frozen_layers": int(encoder == "unit")}
+    if plain:
+        changes |= {"margin": None, "layout": None, "backbone_learning_rate": 8e-5}
     run = dk.train("sample", "cpu", system="dmon", limit=10, device="cpu", **tiny | changes)
     losses = [point["loss"] for point in run.record.curve]
-    assert losses == pytest.approx(PINNED[RelationSettings.revision][encoder], abs=0.003)
+    assert losses == pytest.approx(PINNED[RelationSettings.revision][case], abs=0.003)
 
 
 def test_a_search_never_scores_a_test_split(tiny, results):
