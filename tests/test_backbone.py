@@ -66,6 +66,17 @@ def test_packing_and_padding_leave_the_gradients(tokenizer, units, monkeypatch, 
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-4)
 
 
+def test_packed_bf16_meets_few_shapes_and_stays_close(tokenizer, units):
+    backbone, rows = build("Bert", tokenizer), set()
+    backbone.packed.layers[0].intermediate.register_forward_pre_hook(lambda _, x: rows.add(len(x[0])))
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = [torch.cat(backbone(units[:k])) for k in (1, 2, 3)]
+    assert {size % packed.BF16_STEP for size in rows} == {0}
+    for k, states in enumerate(rounded, 1):
+        plain = torch.cat(one_by_one(backbone, units[:k]))
+        assert 0 < (states - plain).norm() / plain.norm() < 0.03
+
+
 @pytest.mark.parametrize("kept", ["hidden_dropout_prob", "attention_probs_dropout_prob"])
 def test_packed_training_has_each_dropout_but_in_frozen_layers(tokenizer, units, kept):
     dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, kept: 0.5}

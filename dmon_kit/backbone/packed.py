@@ -10,23 +10,23 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from dmon_kit.backbone.stack import Chunk, Stack, first_position
 from dmon_kit.tokens import Tokens
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
 TOKENS = 1024  # in one pass, which bounds its memory
+BF16_STEP = 16  # each new bf16 shape compiles a kernel, so a pass is filled up to a multiple of this
 
 
 class Packed(Stack):
     @property
     def usable(self) -> bool:
-        """A GPU prefers a few padded batches, and in bf16 each new shape compiles a kernel."""
+        """A GPU prefers a few padded batches."""
         config = self.transformer.config
         return (
             self.device.type == "cpu"
-            and not torch.is_autocast_enabled("cpu")
             and config.model_type in FAMILIES
             and getattr(config, "position_embedding_type", "absolute") == "absolute"
             and not getattr(config, "is_decoder", False)
@@ -69,14 +69,25 @@ class Packed(Stack):
 
 def _through(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
     """Pass x (tokens, d), which holds sequences of these `lengths`, through `layers`."""
+    tokens = len(x)
+    if torch.is_autocast_enabled("cpu") and (filling := -tokens % BF16_STEP):
+        x, lengths = pad(x, (0, 0, 0, filling)), [*lengths, filling]
     for layer in layers:
-        attention = layer.attention.self
-        q, k, v = (
-            project(x).view(1, len(x), attention.num_attention_heads, -1).transpose(1, 2).split(lengths, 2)
-            for project in (attention.query, attention.key, attention.value)
-        )  # for each sequence, (1, heads, length, d / heads)
-        dropout = attention.dropout.p if attention.training else 0.0
+        x = layer.feed_forward_chunk(layer.attention.output(_attend(layer.attention.self, x, lengths), x))
+    return x[:tokens]
+
+
+def _attend(attention: Any, x: Tensor, lengths: list[int]) -> Tensor:
+    """Let each sequence in x (tokens, d) attend to itself. Products this small are fastest in fp32."""
+    q, k, v = (
+        project(x)
+        .float()
+        .view(1, len(x), attention.num_attention_heads, -1)
+        .transpose(1, 2)
+        .split(lengths, 2)
+        for project in (attention.query, attention.key, attention.value)
+    )  # for each sequence, (1, heads, length, d / heads)
+    dropout = attention.dropout.p if attention.training else 0.0
+    with torch.autocast("cpu", enabled=False):
         heads = [scaled_dot_product_attention(*one, dropout_p=dropout) for one in zip(q, k, v, strict=True)]
-        attended = torch.cat([one[0].transpose(0, 1) for one in heads]).flatten(1)  # (tokens, d)
-        x = layer.feed_forward_chunk(layer.attention.output(attended, x))
-    return x
+    return torch.cat([one[0].transpose(0, 1) for one in heads]).flatten(1)
