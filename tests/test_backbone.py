@@ -94,7 +94,7 @@ def test_packed_training_has_each_dropout_but_in_frozen_layers(tokenizer, units,
 def test_an_int8_product_is_close_at_any_scale_and_never_overflows(seed, size, bias):
     torch.manual_seed(seed)
     linear, x = torch.nn.Linear(64, 8, bias).requires_grad_(False), size * torch.randn(2, 5, 64)
-    linear.weight[0], x[0, 0] = 0.1, size  # the largest sum that the integers can make
+    linear.weight[0], x[0, 0, 0], x[0, 0, 1:] = 0.1, -size, size  # the largest sum that the integers can make
     torch.testing.assert_close(int8.Int8Linear(linear)(x), linear(x), atol=0.04 * size + 1e-6, rtol=0)
 
 

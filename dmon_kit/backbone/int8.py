@@ -4,16 +4,20 @@ import platform
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from dmon_kit.errors import InputError
-
-# Without VNNI, a processor adds two products in 16 bits: 2 x 255 x 63 still fits.
-LARGEST_WEIGHT = 63
 
 
 def available(device: torch.device) -> bool:
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     return device.type == "cpu" and x86 and torch.backends.mkldnn.is_available()
+
+
+def largest_weight() -> int:
+    """Without VNNI, a processor adds two products in 16 bits, where 2 x 255 x 63 still fits."""
+    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot tell
+    return 127 if features.get("avx512_vnni") or features.get("avx_vnni") else 63
 
 
 def quantize(layers: nn.Module) -> None:
@@ -26,22 +30,25 @@ def quantize(layers: nn.Module) -> None:
 
 
 class Int8Linear(nn.Module):
-    """Each token has a scale of its own, so no document's rounding depends on the others in its batch."""
+    """Each token has a range of its own, so no document's rounding depends on the others in its batch."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight = linear.weight.detach()
-        self.scales = weight.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
+        self.scales = weight.abs().amax(1).clamp(min=1e-12) / largest_weight()
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
         whole = (weight / self.scales[:, None]).round().to(torch.int8)
         self.packed = torch.ops.onednn.qlinear_prepack(whole, None)
-        self.bias = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach()
+        bias = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach()
+        self.offsets = torch.stack([whole.sum(1) * self.scales, bias])  # (2, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2)
-        scale = torch.maximum(rows.amax(1, True), -rows.amin(1, True)).clamp_(min=1e-12) / 127
-        whole = (rows / scale).add_(128.5).to(torch.uint8)  # rounded, with 128 standing for 0
+        low = rows.amin(1, True)
+        scale = (rows.amax(1, True) - low).clamp_(min=1e-12) / 255
+        whole = (rows - low).div_(scale).add_(0.5).to(torch.uint8)  # rows = low + scale * whole, rounded
         y = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            whole, 1.0, 0, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self.bias, y, scale, out=y).unflatten(0, x.shape[:-1])
+        y.mul_(scale).addmm_(pad(low, (0, 1), value=1.0), self.offsets)  # low's own product, and the bias
+        return y.unflatten(0, x.shape[:-1])
