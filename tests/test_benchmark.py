@@ -1,11 +1,15 @@
 """The benchmark's yardstick computes what the kit computes. No test here depends on a time."""
 
 import json
+import shutil
+from dataclasses import replace
 
 import pytest
 import torch
 
-from dmon_kit.benchmark import plain, suite, workloads
+import dmon_kit as dk
+from dmon_kit.backbone import int8
+from dmon_kit.benchmark import accuracy, plain, suite, workloads
 from dmon_kit.metrics import matrix
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.training.relations import cropped_loss, make_examples
@@ -26,6 +30,23 @@ def test_the_kit_equals_the_plain_reading_of_the_paper(tiny_backbone, sample):
     torch.testing.assert_close(
         torch.autograd.grad(cropped_loss(model, make_examples(model, docs)), weights), slow
     )
+
+
+@pytest.mark.skipif(not int8.available(torch.device("cpu")), reason="needs an x86 processor")
+def test_int8_is_scored_on_dev_for_the_saved_models_of_named_corpora(tiny_backbone, sample, results):
+    small = {"backbone": tiny_backbone, "frozen_layers": 0, "epochs": 1, "limit": 6}
+    run = dk.train("sample", "demo", **small)
+    shutil.rmtree(results / "demo" / "models" / dk.train("sample", "demo", seed=1, **small).record.id)
+    dk.train(replace(sample, splits=sample.splits | {"train": sample.splits["train"][1:]}), "demo", **small)
+
+    dev = sample.splits["dev"]
+    rounded = dk.load(results / "demo" / "models" / run.record.id, int8=True)
+    scores = {
+        name: round(dk.score(dev, model.predict_many(dev))["macro_f1"], 2)
+        for name, model in {"fp32": run.model, "int8": rounded}.items()
+    }
+    about = {"corpus": "sample", "backbone": run.record.config["backbone"], "encoder": "document", "seed": 0}
+    assert accuracy.int8_scores(results / "demo") == {run.record.id: about | scores}
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from dmon_kit.backbone import int8
-from dmon_kit.benchmark import explorer, workloads
+from dmon_kit.benchmark import accuracy, explorer, workloads
 from dmon_kit.benchmark.timing import apart, timed
 from dmon_kit.corpora import available, load_corpus
 from dmon_kit.document import Document
@@ -64,6 +64,7 @@ def benchmark(
         },
         "speedup": {name: row["speedup"] for name, row in rows.items() if "speedup" in row},
         "times": rows,
+        "int8_dev": accuracy.int8_scores(path.parent / CPU.name),
         "scaling": {encoder: _scaling(models[encoder], train, sizes) for encoder, sizes in SIZES.items()},
         **_volumes(models["document"], [doc for docs in largest.splits.values() for doc in docs], docs),
         "explorer": explorer.measure(
