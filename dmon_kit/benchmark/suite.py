@@ -38,16 +38,18 @@ def benchmark(
     """Measure everything in one run, and write benchmark.json and benchmark.png."""
     path = results_folder(results) / "benchmark.json"
     check_free(path, overwrite=overwrite)
-    data, backbone = load_corpus(corpus), backbone or MINILM
+    data = load_corpus(corpus)
+    larger = None if backbone else CPU.larger.get(data.name)
+    backbone = backbone or MINILM
     train = [doc for doc in data.splits["train"] if doc.links]
     docs = random.Random(0).sample(train, min(documents, len(train)))
     models = {
-        "pair": RelationSettings(
-            backbone=backbone, precision="fp32"
-        ),  # the paper's: nothing frozen or narrowed
+        "pair": RelationSettings(backbone=backbone, precision="fp32"),  # the paper's, and nothing frozen
         "unit": CPU.settings("dmon", data.name, backbone=backbone, frozen_layers=0, precision="fp32"),
         "document": CPU.settings("dmon-plus", data.name, backbone=backbone, precision="fp32"),
     }
+    if larger:  # on its own backbone, against the same plain reading
+        models["larger"] = CPU.settings("dmon-plus", data.name, **larger, precision="fp32")
     # The kit's largest corpus where it is at hand, since that is what reading and the explorer must bear.
     largest = load_corpus("scidtb") if corpus != "sample" and available("scidtb") else data
     rows = _speeds(models, docs, repeats)
@@ -57,6 +59,7 @@ def benchmark(
         "method": {
             "corpus": data.name,
             "backbone": Path(backbone).name,
+            "larger_backbone": larger and Path(larger["backbone"]).name,
             "documents": len(docs),
             "units": sum(len(doc.units) for doc in docs),
             "repeats": repeats,
@@ -97,17 +100,17 @@ def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repea
         on = "" if device == "cpu" else f"_{device}"
         add(f"plain_train{on}", workloads.plain_train, models["pair"], device)
         add(f"plain_predict{on}", workloads.plain_predict, models["pair"], device)
-        for encoder in ("pair", "document"):
-            once = f"{encoder}_prepare{on}"
-            add(once, workloads.prepare, models[encoder], device)
+        for model in filter(models.__contains__, ("pair", "document", "larger")):
+            once = f"{model}_prepare{on}"
+            add(once, workloads.prepare, models[model], device)
             for precision in dict.fromkeys(["fp32", resolve_precision("auto", torch.device(device))]):
-                name = f"{encoder}_train{on}" + ("" if precision == "fp32" else f"_{precision}")
-                settings = models[encoder].model_copy(update={"precision": precision})
+                name = f"{model}_train{on}" + ("" if precision == "fp32" else f"_{precision}")
+                settings = models[model].model_copy(update={"precision": precision})
                 add(name, workloads.train, settings, device, f"plain_train{on}", once)
-            add(f"{encoder}_predict{on}", workloads.predict, models[encoder], device, f"plain_predict{on}")
+            add(f"{model}_predict{on}", workloads.predict, models[model], device, f"plain_predict{on}")
             if int8.available(torch.device(device)):
                 quantized = partial(workloads.predict, int8=True)
-                add(f"{encoder}_predict_int8", quantized, models[encoder], device, "plain_predict")
+                add(f"{model}_predict_int8", quantized, models[model], device, "plain_predict")
     return rows
 
 

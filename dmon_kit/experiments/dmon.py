@@ -113,8 +113,21 @@ def main_rows(study: Study) -> dict[str, Row]:
         study.row("Context-window classifier", "context-classifier"),
         study.row("Biaffine scorer", "biaffine"),
         study.row("DMON ({encoder} encoder)", "dmon"),
+        *faithful_rows(study),
+        study.row("dmon-plus", "dmon-plus"),
+        *_larger_rows(study),
     ]
-    return {row.name: row for row in [*rows, *faithful_rows(study), study.row("dmon-plus", "dmon-plus")]}
+    return {row.name: row for row in rows}
+
+
+def _larger_rows(study: Study) -> list[Row]:
+    """dmon-plus with the larger recipe, on the corpora that have one, unless the study names a backbone."""
+    jobs = {
+        corpus: study.row("", "dmon-plus", **changes | (study.settings or {})).jobs[corpus]
+        for corpus, changes in study.recipe.larger.items()
+        if corpus in study.corpora and "backbone" not in (study.settings or {})
+    }
+    return [Row("dmon-plus, larger recipe", jobs)] if jobs else []
 
 
 def faithful_rows(study: Study) -> list[Row]:

@@ -28,6 +28,7 @@ class Profile:
     common: Values  # over the paper's settings, which are the defaults of RelationSettings
     by_encoder: dict[str, Values] = field(default_factory=dict)
     by_corpus: dict[str, Values] = field(default_factory=dict)
+    larger: dict[str, Values] = field(default_factory=dict)  # by corpus: dmon-plus's slower, better recipe
 
     def settings(self, system: str, corpus: str, **changes: Any) -> RelationSettings:
         """Return the settings of `system` on `corpus`. Choosing an encoder brings its recipe along."""
@@ -60,6 +61,7 @@ _FINE_TUNED: Values = {
 _LONG: Values = {"max_tokens": 512}
 # The starting point of the trials in search.py, and the one change that they kept.
 _TRIED: Values = {"margin": 8, "frozen_layers": 3, "backbone_learning_rate": 1.5e-4, "layout": True}
+_TWELVE_LAYERS: Values = {"frozen_layers": 6, "backbone_learning_rate": 5e-5}
 
 DEMO = Profile(
     "demo",
@@ -94,6 +96,10 @@ CPU = Profile(
         "pair": _FINE_TUNED | {"epochs": 3},
         "document": _FINE_TUNED | _LONG | _TRIED,
         "context": _LONG,
+    },
+    larger={
+        "abstrct": _TWELVE_LAYERS | {"backbone": "sentence-transformers/all-mpnet-base-v2"},
+        "cdcp": _TWELVE_LAYERS | {"backbone": "FacebookAI/roberta-base"},
     },
 )
 PAPER = Profile(

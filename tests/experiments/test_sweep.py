@@ -77,6 +77,18 @@ def test_tables_share_their_runs():
     assert len(jobs_of(list(rows.values()))) == 14 * 3
 
 
+def test_the_larger_recipe_runs_only_where_a_profile_has_one_and_yields_to_the_users_settings():
+    def larger(**parameters):
+        return dmon.main_rows(Study(**parameters)).get("dmon-plus, larger recipe")
+
+    assert list(larger(profile="cpu").jobs) == ["abstrct", "cdcp"]
+    [job] = jobs_of([larger(profile="cpu", corpus="cdcp", seeds=1, settings={"frozen_layers": 11})])
+    assert (job.settings.backbone, job.settings.frozen_layers) == ("FacebookAI/roberta-base", 11)
+    assert larger(profile="demo") is None
+    assert larger(profile="cpu", corpus="scidtb") is None
+    assert larger(profile="cpu", settings={"backbone": "another"}) is None
+
+
 def test_slurm_gets_one_array_with_the_given_parameters(tiny, results, tmp_path, monkeypatch):
     """`sbatch` here keeps the script that it is given, and refuses it."""
     for name in ("srun", "sbatch"):
