@@ -62,6 +62,7 @@ _LONG: Values = {"max_tokens": 512}
 # The starting point of the trials in search.py, and the one change that they kept.
 _TRIED: Values = {"margin": 8, "frozen_layers": 3, "backbone_learning_rate": 1.5e-4, "layout": True}
 _TWELVE_LAYERS: Values = {"frozen_layers": 6, "backbone_learning_rate": 5e-5}
+_MPNET: Values = _TWELVE_LAYERS | {"backbone": "sentence-transformers/all-mpnet-base-v2"}
 
 DEMO = Profile(
     "demo",
@@ -98,8 +99,9 @@ CPU = Profile(
         "context": _LONG,
     },
     larger={
-        "abstrct": _TWELVE_LAYERS | {"backbone": "sentence-transformers/all-mpnet-base-v2"},
+        "abstrct": _MPNET,
         "cdcp": _TWELVE_LAYERS | {"backbone": "FacebookAI/roberta-base"},
+        "scidtb": _MPNET,  # chosen on AbstRCT, the other corpus of scientific abstracts
     },
 )
 PAPER = Profile(

@@ -81,11 +81,11 @@ def test_the_larger_recipe_runs_only_where_a_profile_has_one_and_yields_to_the_u
     def larger(**parameters):
         return dmon.main_rows(Study(**parameters)).get("dmon-plus, larger recipe")
 
-    assert list(larger(profile="cpu").jobs) == ["abstrct", "cdcp"]
+    assert list(larger(profile="cpu").jobs) == ["abstrct", "cdcp", "scidtb"]
     [job] = jobs_of([larger(profile="cpu", corpus="cdcp", seeds=1, settings={"frozen_layers": 11})])
     assert (job.settings.backbone, job.settings.frozen_layers) == ("FacebookAI/roberta-base", 11)
     assert larger(profile="demo") is None
-    assert larger(profile="cpu", corpus="scidtb") is None
+    assert larger(profile="cpu", corpus="sample") is None
     assert larger(profile="cpu", settings={"backbone": "another"}) is None
 
 
