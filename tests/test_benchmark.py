@@ -62,5 +62,10 @@ def test_the_benchmark_writes_its_file(tiny_backbone, results, monkeypatch):
     epoch = times["document_train"]["seconds"] + times["document_prepare"]["seconds"] / 5
     ratio = times["plain_train"]["seconds"] / epoch
     assert found["speedup"]["document_train"] == pytest.approx(ratio, rel=0.01, abs=0.01)
+    predicted = {name: row["precision"] for name, row in times.items() if name.startswith("pair_predict")}
+    if int8.available(torch.device("cpu")):
+        assert predicted.items() >= {("pair_predict", "int8"), ("pair_predict_fp32", "fp32")}
+    else:
+        assert predicted["pair_predict"] == "fp32"
     assert list(found["reading"]) == ["72", "720"]
     assert (results / "benchmark.png").exists()

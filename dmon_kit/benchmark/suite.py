@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import AutoConfig
 
 from dmon_kit.backbone import int8
+from dmon_kit.backbone.hub import fetching
 from dmon_kit.benchmark import accuracy, explorer, workloads
 from dmon_kit.benchmark.timing import apart, timed
 from dmon_kit.corpora import available, load_corpus
@@ -43,10 +45,14 @@ def benchmark(
     backbone = backbone or MINILM
     train = [doc for doc in data.splits["train"] if doc.links]
     docs = random.Random(0).sample(train, min(documents, len(train)))
+    with fetching("backbone", backbone):
+        half = AutoConfig.from_pretrained(backbone, trust_remote_code=False).num_hidden_layers // 2
     models = {
         "pair": RelationSettings(backbone=backbone, precision="fp32"),  # the paper's, and nothing frozen
         "unit": CPU.settings("dmon", data.name, backbone=backbone, frozen_layers=0, precision="fp32"),
-        "document": CPU.settings("dmon-plus", data.name, backbone=backbone, precision="fp32"),
+        "document": CPU.settings(
+            "dmon-plus", data.name, backbone=backbone, frozen_layers=half, precision="fp32"
+        ),
     }
     if larger:  # on its own backbone, against the same plain reading
         models["larger"] = CPU.settings("dmon-plus", data.name, **larger, precision="fp32")
@@ -82,7 +88,10 @@ def benchmark(
 
 
 def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repeats: int) -> dict[str, Any]:
-    """Time each fast path beside the plain reading on the same device."""
+    """Time each fast path beside the plain reading on the same device.
+
+    A row whose name gives no precision trains in fp32, and predicts in int8 where the device has it.
+    """
     rows: dict[str, Any] = {}
 
     def add(
@@ -107,10 +116,12 @@ def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repea
                 name = f"{model}_train{on}" + ("" if precision == "fp32" else f"_{precision}")
                 settings = models[model].model_copy(update={"precision": precision})
                 add(name, workloads.train, settings, device, f"plain_train{on}", once)
-            add(f"{model}_predict{on}", workloads.predict, models[model], device, f"plain_predict{on}")
-            if int8.available(torch.device(device)):
-                quantized = partial(workloads.predict, int8=True)
-                add(f"{model}_predict_int8", quantized, models[model], device, "plain_predict")
+            best = "int8" if int8.available(torch.device(device)) else "fp32"
+            for precision in dict.fromkeys([best, "fp32"]):
+                name = f"{model}_predict{on}" + ("" if precision == best else "_fp32")
+                work = partial(workloads.predict, int8=precision == "int8")
+                add(name, work, models[model], device, f"plain_predict{on}")
+                rows[name]["precision"] = precision
     return rows
 
 
