@@ -34,3 +34,26 @@ def test_examples_run(page, tmp_path, monkeypatch, shared_results):
     names = {}
     for example in examples:
         exec(compile(example, str(page), "exec"), names)
+
+
+def first_table(page):
+    """Return the cells of a Markdown page's first table by (system, source) and column."""
+    lines = re.search(r"(^\|.*\n)+", page.read_text("utf-8"), re.MULTILINE)[0].splitlines()
+    header, _, *rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+    return {tuple(row[:2]): dict(zip(header, row, strict=True)) for row in rows}
+
+
+@pytest.mark.parametrize(
+    ("test_set", "table", "column"),
+    [
+        ("Neoplasm", "table1", "Neoplasm F1"),
+        ("Glaucoma", "table1", "Glaucoma F1"),
+        ("Mixed", "table1", "Mixed F1"),
+        ("CDCP", "table3", "F1"),
+        ("SciDTB", "table2", "F1"),
+    ],
+)
+def test_the_headline_scores_are_those_of_the_committed_tables(test_set, table, column):
+    committed = first_table(ROOT / f"results/cpu/tables/{table}.md")
+    headline = {row: cells[test_set] for row, cells in first_table(ROOT / "README.md").items()}
+    assert headline == {row: committed[row][column] if row in committed else "not run" for row in headline}
