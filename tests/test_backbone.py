@@ -59,11 +59,9 @@ def test_packing_and_padding_leave_the_gradients(tokenizer, units, monkeypatch, 
     dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     backbone = build("Bert", tokenizer, frozen_layers, **dropout).train()
     weights = [p for name, p in backbone.named_parameters() if p.requires_grad and "pooler" not in name]
-    fast, plain = (
-        torch.autograd.grad(torch.cat(states).pow(3).mean(), weights)
-        for states in (backbone(units, ragged=ragged), one_by_one(backbone, units))
-    )
-    torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-4)
+    plain = torch.autograd.grad(torch.cat(one_by_one(backbone, units)).pow(3).mean(), weights)
+    torch.cat(backbone(units, ragged=ragged)).pow(3).mean().backward()
+    torch.testing.assert_close([weight.grad for weight in weights], plain, atol=1e-5, rtol=1e-4)
 
 
 def test_packed_bf16_meets_few_shapes_and_stays_close(tokenizer, units):
@@ -106,6 +104,18 @@ def test_int8_states_are_close(tokenizer, units, family):
     plain = torch.cat(backbone(units))
     backbone.quantize()
     assert 0 < (torch.cat(backbone(units)) - plain).norm() / plain.norm() < 0.05
+
+
+@needs_int8
+@torch.no_grad()
+def test_int8_gives_the_same_states_a_block_at_a_time(tokenizer, units, monkeypatch):
+    backbone = build("Bert", tokenizer)
+    backbone.quantize()
+    whole, rows = backbone(units), set()
+    monkeypatch.setattr(packed, "INT8_BLOCK", 7)
+    backbone.packed.layers[0].intermediate.register_forward_pre_hook(lambda _, x: rows.add(len(x[0])))
+    torch.testing.assert_close(backbone(units), whole, atol=1e-5, rtol=1e-4)
+    assert max(rows) == 7
 
 
 @needs_int8

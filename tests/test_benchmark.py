@@ -27,9 +27,8 @@ def test_the_kit_equals_the_plain_reading_of_the_paper(tiny_backbone, sample):
 
     weights = [p for name, p in model.network.named_parameters() if "pooler" not in name]
     slow = torch.autograd.grad(sum(plain.loss(model, doc) for doc in docs) / len(docs), weights)
-    torch.testing.assert_close(
-        torch.autograd.grad(cropped_loss(model, make_examples(model, docs)), weights), slow
-    )
+    cropped_loss(model, make_examples(model, docs)).backward()
+    torch.testing.assert_close([weight.grad for weight in weights], slow)
 
 
 @pytest.mark.skipif(not int8.available(torch.device("cpu")), reason="needs an x86 processor")

@@ -11,6 +11,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from dmon_kit.backbone import int8
 from dmon_kit.backbone.hub import fetching
+from dmon_kit.backbone.lookups import make_dense, sparse_lookups
 from dmon_kit.backbone.packed import Packed
 from dmon_kit.backbone.padded import Padded
 from dmon_kit.backbone.stack import first_position
@@ -41,6 +42,7 @@ class Backbone(nn.Module):
                 f"frozen_layers is {self.frozen}, but {settings.backbone} has {self.depth} layers. "
                 f"Use at most {self.depth - 1}."
             )
+        transformer.get_input_embeddings().weight.register_post_accumulate_grad_hook(make_dense)
         if settings.freeze_embeddings:
             transformer.get_input_embeddings().requires_grad_(False)
         if self.frozen:
@@ -95,7 +97,8 @@ class Backbone(nn.Module):
         stack = self.packed if self.packed.usable and (ragged or not self.training) else self.padded
         found: dict[Tokens, Tensor] = {}
         for chunk in stack.chunks(sequences):
-            states = checkpoint(stack.top, chunk, use_reentrant=False) if recompute else stack.top(chunk)
+            with sparse_lookups(self.transformer.get_input_embeddings()):
+                states = checkpoint(stack.top, chunk, use_reentrant=False) if recompute else stack.top(chunk)
             found |= {tokens: pool(row[: len(tokens)]) for tokens, row in zip(chunk, states, strict=True)}
         return [found[tokens] for tokens in sequences]
 

@@ -12,12 +12,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
+from dmon_kit.backbone.int8 import Int8Linear
 from dmon_kit.backbone.stack import Chunk, Stack, first_position
 from dmon_kit.tokens import Tokens
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
 TOKENS = 1024  # in one pass, which bounds its memory
 BF16_STEP = 16  # each new bf16 shape compiles a kernel, so a pass is filled up to a multiple of this
+INT8_BLOCK = 256  # int8 goes over its input many times, so it takes as many tokens as stay in the cache
 
 
 class Packed(Stack):
@@ -73,8 +75,16 @@ def _through(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
     if torch.is_autocast_enabled("cpu") and (filling := -tokens % BF16_STEP):
         x, lengths = pad(x, (0, 0, 0, filling)), [*lengths, filling]
     for layer in layers:
-        x = layer.feed_forward_chunk(layer.attention.output(_attend(layer.attention.self, x, lengths), x))
+        x = _feed_forward(layer, _attend(layer.attention.self, x, lengths), x)
     return x[:tokens]
+
+
+def _feed_forward(layer: Any, attended: Tensor, x: Tensor) -> Tensor:
+    """The rest of a layer, which treats each token alone."""
+    if len(x) > INT8_BLOCK and isinstance(layer.intermediate.dense, Int8Linear):
+        blocks = zip(attended.split(INT8_BLOCK), x.split(INT8_BLOCK), strict=True)
+        return torch.cat([_feed_forward(layer, *block) for block in blocks])
+    return layer.feed_forward_chunk(layer.attention.output(attended, x))
 
 
 def _attend(attention: Any, x: Tensor, lengths: list[int]) -> Tensor:
