@@ -9,7 +9,6 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from dmon_kit.corpora import describe
 from dmon_kit.experiments.dmon import faithful_rows
 from dmon_kit.experiments.jobs import absolute
 from dmon_kit.experiments.llm_job import LLMJob
@@ -120,7 +119,7 @@ def comparison_rows(study: Study) -> list[Row]:
 
 def llm_records(study: Study, corpus: str) -> list[Record]:
     """Return every language model's run on `corpus` in this profile, whichever study asked for it."""
-    wanted = ("llm", describe(corpus).fingerprint, LLMSettings.revision)
+    wanted = ("llm", study.describe(corpus).fingerprint, LLMSettings.revision)
     records = map(Record.read, sorted((study.folder / "runs").glob("*-llm-*.json")))
     return [record for record in records if (record.system, record.data, record.revision) == wanted]
 

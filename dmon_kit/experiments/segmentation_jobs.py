@@ -53,6 +53,10 @@ class TaggerJob(Job[TaggerSettings]):
         digest = hashlib.sha256(json.dumps(sources).encode()).hexdigest()
         return self.results / "work" / "embeddings" / f"{self.settings.embedding}-{digest[:12]}"
 
+    def busy(self) -> bool:
+        """A trial in progress would keep this job waiting too."""
+        return super().busy() or any(trial.busy() for trial in self.trials)
+
     def run(self, *, keep_model: bool = False, device: str | None = None) -> Record:
         """A tagger is only measured, never saved."""
         if not self.path.exists():

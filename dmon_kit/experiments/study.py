@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
-from dmon_kit.corpora import NAMES, load_corpus
+from dmon_kit.corpora import NAMES, Description, load_corpus
 from dmon_kit.document import Corpus
 from dmon_kit.errors import InputError, unknown
 from dmon_kit.experiments.jobs import Job, description
@@ -94,6 +94,10 @@ class Study(BaseModel):
         """Return what a job takes for one of `corpora`: its name, or a path's documents, read only once."""
         return corpus if corpus in NAMES else self._own_corpus
 
+    def describe(self, corpus: str) -> Description:
+        """Return the counts of a named corpus, or of this study's own."""
+        return description(self.source(corpus))
+
     @cached_property
     def _own_corpus(self) -> Corpus:
         return load_corpus(self.corpus)
@@ -104,7 +108,7 @@ class Study(BaseModel):
         return {
             (corpus, split): TEST_SETS.get((corpus, split), f"{data.name} {split}")
             for corpus in self.corpora
-            for data in [description(self.source(corpus))]
+            for data in [self.describe(corpus)]
             for split in data.sizes
             if split not in ("train", "dev")
         }
@@ -124,7 +128,7 @@ class Study(BaseModel):
         A study of one corpus adds its name, so that it does not replace the output for all.
         """
         whole = self.corpora == list(self.recipe.corpora)
-        return self.folder / (name if whole else f"{name}_{description(self.source(self.corpus)).name}")
+        return self.folder / (name if whole else f"{name}_{self.describe(self.corpus).name}")
 
     def row(self, name: str, system: str, **changes: Any) -> Row:
         """Return the row of a trained relation model. `name` may hold {encoder}."""

@@ -10,7 +10,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from dmon_kit.corpora import describe
 from dmon_kit.experiments import published
 from dmon_kit.experiments.dmon import WINDOWS
 from dmon_kit.experiments.study import Row, Study
@@ -23,7 +22,7 @@ def size_figure(study: Study) -> Plot:
     """Draw the share of training documents that each window would crop."""
     plot = Plot(COLUMN, 2.2)
     ax = plot.subplots()
-    for data, dashes in zip(map(describe, study.corpora), ("-", "--", ":"), strict=False):
+    for data, dashes in zip(map(study.describe, study.corpora), ("-", "--", ":"), strict=False):
         sns.ecdfplot(
             data.sizes["train"], complementary=True, stat="percent", label=data.name, ls=dashes, ax=ax
         )
@@ -42,7 +41,7 @@ def window_figure(study: Study, rows: Mapping[str, Row]) -> Plot:
     plot = Plot(COLUMN + 0.5, 1.65 * lines)
     axes = plot.subplots(lines, 2, squeeze=False).ravel()
     for ax, (test_set, name) in zip(axes, test_sets.items(), strict=False):
-        _window_panel(ax, rows, test_set)
+        _window_panel(ax, study, rows, test_set)
         ax.set_title(name)
     for ax in axes[: len(test_sets) : 2]:
         ax.set_ylabel("Macro-F1")
@@ -60,7 +59,7 @@ def window_figure(study: Study, rows: Mapping[str, Row]) -> Plot:
     return plot
 
 
-def _window_panel(ax: Axes, rows: Mapping[str, Row], test_set: published.TestSet) -> None:
+def _window_panel(ax: Axes, study: Study, rows: Mapping[str, Row], test_set: published.TestSet) -> None:
     keys = [f"window {window}" for window in WINDOWS]
     scores = [rows[key].scores(*test_set) or [np.nan] for key in keys]
     x = np.arange(len(keys))
@@ -79,7 +78,7 @@ def _window_panel(ax: Axes, rows: Mapping[str, Row], test_set: published.TestSet
                 color=GREY,
                 size=6,
             )
-    sizes = np.array(describe(test_set[0]).sizes["train"])
+    sizes = np.array(study.describe(test_set[0]).sizes["train"])
     ax.set_xticks(x, [f"{w or 'full'}\n{np.mean(sizes > (w or np.inf)):.0%}" for w in WINDOWS])
     ax.set_xlim(-0.4, len(x) - 0.6)
     low, high = ax.get_ylim()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from itertools import product
 
-from dmon_kit.corpora import describe
 from dmon_kit.experiments import published
 from dmon_kit.experiments.study import Row, Study
 from dmon_kit.views.table import NOT_RUN, Cell, Score, Table
@@ -37,7 +36,7 @@ def seeds_done(rows: Iterable[Row], corpora: Iterable[str]) -> str:
 def corpora_table(study: Study) -> Table:
     """Count each split. The counts ship with the package, so no corpus is read."""
     lines: list[dict[str, Cell]] = []
-    for data in map(describe, study.corpora):
+    for data in map(study.describe, study.corpora):
         for split, sizes in data.sizes.items():
             links, cells = sum(data.links[split].values()), sum(n * n for n in sizes)
             lines.append(
@@ -60,17 +59,16 @@ def corpora_table(study: Study) -> Table:
 def main_tables(study: Study, rows: Mapping[str, Row]) -> dict[str, Table]:
     """Return Tables 1 to 3 and a table for any other corpus of the study, by file name."""
     corpora = [*published.MAIN, *study.corpora] if study.corpus == "all" else study.corpora
-    numbers = published.TABLE_NUMBERS
-    return {
-        f"table{numbers[corpus]}" if corpus in numbers else f"main_{describe(corpus).name}": _main(
-            study, rows, corpus
-        )
-        for corpus in dict.fromkeys(corpora)
-    }
+
+    def name(corpus: str) -> str:
+        number = published.TABLE_NUMBERS.get(corpus)
+        return f"table{number}" if number else f"main_{study.describe(corpus).name}"
+
+    return {name(corpus): _main(study, rows, corpus) for corpus in dict.fromkeys(corpora)}
 
 
 def _main(study: Study, rows: Mapping[str, Row], corpus: str) -> Table:
-    data = describe(corpus)
+    data = study.describe(corpus)
     splits = [split for split in data.sizes if split not in ("train", "dev")]
     classes = ["related", "none"] if data.rooted else [*data.labels[1:], "none"]
     metrics = published.METRICS.get(corpus, ("macro_f1", *(f"f1_{label}" for label in classes)))

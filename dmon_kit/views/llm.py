@@ -11,7 +11,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from dmon_kit.corpora import describe
 from dmon_kit.document import NONE, Corpus
 from dmon_kit.experiments import llm, published
 from dmon_kit.experiments.records import Record
@@ -128,7 +127,7 @@ def _blocks(study: llm.LLMStudy) -> list[Block]:
             by_subset[tuple(sorted(record.counts[split]))].append(record)
         missing = [] if asked.records(corpus) else [Line(asked.name, "llm")]
         paper = published.GPT35.get((corpus, split))
-        total = len(describe(corpus).sizes[split])
+        total = len(study.describe(corpus).sizes[split])
         for ids, runs in sorted(by_subset.items(), key=lambda item: len(item[0])) or [((), [])]:
             lines = [] if paper is None else [Line(PUBLISHED, "published", Score(paper))]
             lines += [*_llm_lines(runs, split), *missing, *(_rescored(r, corpus, split, ids) for r in others)]

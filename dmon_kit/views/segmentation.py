@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from scipy.linalg import block_diag
 
-from dmon_kit.corpora import describe
 from dmon_kit.experiments import segmentation as runs
 from dmon_kit.experiments import segmentation_published as published
 from dmon_kit.experiments.records import Record
@@ -164,7 +163,7 @@ def _with_padding(record: Record, split: str) -> float:
 
 def _basis(study: SegmentationStudy, taggers: Iterable[Row]) -> str:
     warning = " (a demonstration, not a result)" if study.profile == "demo" else ""
-    text = f"Corpus: {describe(study.corpora[0]).name}. Profile: {study.profile}{warning}."
+    text = f"Corpus: {study.describe(study.corpora[0]).name}. Profile: {study.profile}{warning}."
     if job := next(map(first_job, taggers), None):
         text += f" Taggers: up to {job.settings.epochs} epochs in batches of {job.settings.batch_size}"
         text += f", at the best of {len(job.trials)} learning rates on dev." if job.trials else "."

@@ -10,6 +10,8 @@ import dmon_kit as dk
 from dmon_kit.experiments import dmon
 from dmon_kit.experiments.study import Study, jobs_of
 from dmon_kit.experiments.sweep import sweep
+from dmon_kit.views.dmon_figures import window_figure
+from dmon_kit.views.dmon_tables import main_tables
 
 
 def study(tiny, results, **parameters):
@@ -111,4 +113,6 @@ def test_a_study_of_a_path_reads_it_once(sample, tmp_path):
     [job] = study.row("", "dmon").jobs[study.corpus]
     (tmp_path / "few.jsonl").unlink()
     assert study.floors()[0].jobs[study.corpus][0].data == job.data
+    assert list(main_tables(study, dmon.main_rows(study))) == ["main_few"]
+    assert window_figure(study, dmon.window_rows(study)).axes[0].get_title() == "few test"
     assert study.model_dump() == before

@@ -41,6 +41,13 @@ def test_a_tagger_takes_the_rate_that_was_best_on_dev(study):
     )
 
 
+def test_a_tagger_is_busy_while_one_of_its_trials_is(study):
+    job = first_job(runs.tagger_rows(study)["baseline", "bert-input"])
+    with job.trials[1]._lock():
+        assert job.busy()
+    assert not job.busy()
+
+
 @pytest.mark.slow
 def test_the_chain_scores_what_mine_finds(study, sample):
     from dmon_kit.pipeline import load, mine
