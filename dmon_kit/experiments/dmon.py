@@ -63,7 +63,7 @@ CLAIMS = (
     Claim("Cropping helps", "window 13", "window None"),
     Claim("Order matters", "dmon", "ord"),
     Claim("Alignment matters", "dmon", "rad"),
-    Claim("Alignment matters at window 5, where most documents are cropped", "window 5", "rad, window 5"),
+    Claim("Alignment matters at window 5, which crops far more documents", "window 5", "rad, window 5"),
     Claim("Order and alignment together matter", "dmon", "ord+rad"),
 )
 
