@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo lab test test-all tour pins
+.PHONY: demo lab test test-all redraw pins
 
 demo: $(INSTALLED)  ## run every notebook on the sample
 	$(BIN)/dmon reproduce --profile demo
@@ -19,8 +19,10 @@ test: $(INSTALLED)  ## the quick checks
 test-all: $(INSTALLED)  ## the slow checks: every notebook, the manual, the browser, the wheel
 	$(BIN)/pytest -q -n 2 --maxschedchunk 1 -m slow --durations=10
 
-tour: $(INSTALLED)  ## store the tour with fresh pictures
-	$(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/00_tour.ipynb
+redraw: $(INSTALLED)  ## redraw results/cpu from its records, and store the notebooks with fresh outputs
+	$(BIN)/dmon reproduce --profile cpu --no-train
+	$(BIN)/dmon reproduce 00 --profile demo
+	$(BIN)/python scripts/store_outputs.py
 
 pins: $(INSTALLED)  ## write the versions in .venv to constraints.txt
 	$(BIN)/pip list --format=freeze --exclude dmon-kit --exclude pip | sed 's/+cpu$$//' > constraints.txt

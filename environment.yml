@@ -6,6 +6,8 @@ channels:
 dependencies:
   - python=3.11
   - anywidget
+  - beautifulsoup4
+  - cloudpickle
   - filelock
   - huggingface_hub
   - ipykernel
@@ -28,6 +30,7 @@ dependencies:
   - scikit-learn
   - scipy
   - seaborn-base
+  - tabulate
   - tqdm
   - transformers
   - typer

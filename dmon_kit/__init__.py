@@ -5,28 +5,43 @@ does not import torch.
 """
 
 import importlib
+import sys
+from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, Any
 
+from dmon_kit import views
 from dmon_kit.document import Corpus, Document, Link, Unit
 from dmon_kit.errors import InputError
+from dmon_kit.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from dmon_kit.corpora import load_corpus
-    from dmon_kit.experiments.runs import train
+    from dmon_kit.experiments.results import results
+    from dmon_kit.experiments.statistics import compare
+    from dmon_kit.experiments.studies import Study
+    from dmon_kit.experiments.systems import train
     from dmon_kit.formats import inspect, read, write
+    from dmon_kit.llm.settings import Service
     from dmon_kit.metrics import score
     from dmon_kit.pipeline import load, mine
     from dmon_kit.relations.cropping import crop
+    from dmon_kit.relations.encoders import DocumentEncoder, Encoder, PairEncoder, UnitEncoder
     from dmon_kit.relations.voter import vote
     from dmon_kit.views.explorer import explore
 
-__version__ = "0.1.0"
 __all__ = [
     "Corpus",
     "Document",
+    "DocumentEncoder",
+    "Encoder",
     "InputError",
     "Link",
+    "PairEncoder",
+    "Service",
+    "Study",
     "Unit",
+    "UnitEncoder",
+    "compare",
     "crop",
     "explore",
     "inspect",
@@ -34,24 +49,28 @@ __all__ = [
     "load_corpus",
     "mine",
     "read",
+    "results",
     "score",
     "train",
+    "views",
     "vote",
     "write",
 ]
 
 _HOMES = {
+    **dict.fromkeys(["DocumentEncoder", "Encoder", "PairEncoder", "UnitEncoder"], "relations.encoders"),
+    **dict.fromkeys(["inspect", "read", "write"], "formats"),
+    **dict.fromkeys(["load", "mine"], "pipeline"),
+    "Service": "llm.settings",
+    "Study": "experiments.studies",
+    "compare": "experiments.statistics",
     "crop": "relations.cropping",
     "explore": "views.explorer",
-    "inspect": "formats",
-    "load": "pipeline",
     "load_corpus": "corpora",
-    "mine": "pipeline",
-    "read": "formats",
+    "results": "experiments.results",
     "score": "metrics",
-    "train": "experiments.runs",
+    "train": "experiments.systems",
     "vote": "relations.voter",
-    "write": "formats",
 }
 
 
@@ -63,3 +82,25 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _picture(doc: Document) -> bytes:
+    """Show a document's argument graph in a notebook, as a picture so that GitHub shows it too."""
+    from dmon_kit.views.diagrams import draw_document, preview
+
+    return preview(draw_document(doc))
+
+
+class _OldPaths:
+    """Python asks this last, for a module that no file has. `compat` holds those that version 0.1 had."""
+
+    @staticmethod
+    def find_spec(name: str, *_: Any) -> ModuleSpec | None:
+        if not name.startswith(("dmon_kit.notebook", "dmon_kit.experiments.", "dmon_kit.views.")):
+            return None
+        compat: Any = importlib.import_module("dmon_kit.compat")
+        return ModuleSpec(name, compat) if name.removeprefix("dmon_kit.") in compat.MODULES else None
+
+
+Document._repr_png_ = _picture  # type: ignore[attr-defined]  # from up here, since the views build on documents
+sys.meta_path.append(_OldPaths)

@@ -45,20 +45,26 @@ def reproduce(
     train: Annotated[bool, Option(help="Train what has no record, or only draw what has one.")] = True,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs done and missing, and stop.")] = False,
     results: Results = None,
+    folds: Annotated[int | None, Option(help="Cross-validate by document, in this many folds.")] = None,
+    device: Device = None,
 ) -> None:
     """Run the notebooks that rebuild the papers' tables and figures."""
     from dmon_kit import reproduce as running
-    from dmon_kit.experiments.plan import plan
-    from dmon_kit.experiments.study import Study
-    from dmon_kit.notebook import start
+    from dmon_kit.plan import plan
 
-    how = {"workers": workers, "slurm": slurm, "train": train, "results": results}
-    study = start(
-        Study, profile=profile, corpus=corpus, seeds=seeds, settings=_settings(changes) or None, **how
+    how: dict[str, Any] = {
+        "workers": workers,
+        "slurm": slurm,
+        "device": device,
+        "train": train,
+        "results": results,
+    }
+    study = dk.Study(
+        profile=profile, corpus=corpus, seeds=seeds, folds=folds, settings=_settings(changes) or None, **how
     )
     chosen = running.choose(notebooks or [], study)
     if dry_run:
-        print(plan(study, [path.stem for path in chosen]))
+        print(plan(chosen, study))
     else:
         running.reproduce(chosen, study)
 
@@ -75,7 +81,7 @@ def lab(context: typer.Context) -> None:
 def train(
     corpus: Annotated[str, Argument(help="sample, abstrct, cdcp, scidtb, essays, or the path of your own.")],
     output: Annotated[Path | None, Option("--output", "-o", help="A new folder for the model.")] = None,
-    system: Annotated[str, Option(help="dmon-plus, dmon, segmenter, or a baseline.")] = "dmon-plus",
+    system: Annotated[str, Option(help="dmon-plus, dmon, segmenter, a baseline or a floor.")] = "dmon-plus",
     profile: Profile = "cpu",
     seed: int = 0,
     protocol: Annotated[str, Option(help="CDCP also has 'merged'.")] = "paper",
@@ -98,17 +104,17 @@ def train(
         "results": results,
     }
     run = dk.train(corpus, **given | _settings(changes))
+    if output:  # first, since a model that has to be trained again brings its own scores
+        if not hasattr(run.model, "save"):
+            raise dk.InputError(f"The system {system} has no model to save. Leave out --output.")
+        run.model.save(output, overwrite=overwrite)
     for split, scores in run.metrics.items():
         print(f"{split}: " + ", ".join(f"{name} {value:.1f}" for name, value in scores.items()))
-    if output:
-        run.model.save(output, overwrite=overwrite)
-    folder = output or run._job.model_folder
-    print(f"Record: {run._job.path}")
-    print(
-        f"Model: {folder}"
-        if folder.exists()
-        else "The record came without weights; --output trains them again."
-    )
+    print(f"Record: {run.path}")
+    if (folder := output or run.model_folder).exists():
+        print(f"Model: {folder}")
+    elif run.record.curve:
+        print("The record came without weights; --output trains them again.")
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +82,22 @@ class Document:
         """Whether this is a discourse tree that hangs from an artificial first unit, as in SciDTB."""
         return bool(self.units) and self.units[0].label == self.units[0].text == ROOT
 
+    def without_answers(self) -> "Document":
+        """Return what a system may see: the text and its units' spans, with no link, type or attribute.
+
+        Attributes go too, since they can hold annotations such as a claim's stance. Only a tree's root and
+        the ends of its sentences stay marked.
+        """
+        units = [
+            Unit(
+                u.start, u.end, u.text, None, {k: v for k, v in u.attributes.items() if k == "ends_sentence"}
+            )
+            for u in self.units
+        ]
+        if self.rooted:
+            units[0] = replace(units[0], label=ROOT)
+        return Document(self.id, self.text, units)
+
     def to_pandas(self) -> "pd.DataFrame":
         """Return a table with a row for each link, and one for each unit that links to nothing."""
         return _table([self])
@@ -95,12 +111,6 @@ class Document:
         for link in self.links:
             graph.add_edge(link.source, link.target, label=link.label, confidence=link.confidence)
         return graph
-
-    def _repr_png_(self) -> bytes:
-        """Show the argument graph in a notebook, as a picture so that GitHub shows it too."""
-        from dmon_kit.views.diagrams import draw_document, preview
-
-        return preview(draw_document(self))
 
 
 @dataclass(frozen=True, repr=False)

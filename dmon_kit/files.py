@@ -1,4 +1,4 @@
-"""Writing files and folders so that they appear whole or not at all."""
+"""Finding a user's paths, and writing files and folders so that they appear whole or not at all."""
 
 import os
 import tempfile
@@ -7,6 +7,33 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dmon_kit.errors import InputError
+
+LAB_FOLDER = "DMON_LAB_FOLDER"  # `dmon lab` sets it to where it was started
+
+
+def as_path(location: str | os.PathLike[str]) -> Path:
+    """Return a user's path, with `~` as their home."""
+    return Path(os.path.expanduser(location))  # noqa: PTH111 (Path's own fails on a name like ~notes.txt)
+
+
+def find_path(location: str | os.PathLike[str]) -> Path:
+    """Return an input's path from the first of the `_starting_folders` that has it, or else as it is."""
+    path = as_path(location)
+    elsewhere = (folder / path for folder in _starting_folders()[1:])
+    return next(filter(os.path.exists, [path, *elsewhere]), path)
+
+
+def folders_tried(location: str | os.PathLike[str]) -> str:
+    """Return a sentence on where `find_path` looked, to follow the one that says a path is missing."""
+    folders = " and in ".join(map(str, _starting_folders()))
+    return "" if as_path(location).is_absolute() else f" It was looked for in {folders}."
+
+
+def _starting_folders() -> list[Path]:
+    """A notebook's kernel works in the notebook's folder, but its user thinks from where JupyterLab began."""
+    here = Path.cwd()
+    lab = os.environ.get(LAB_FOLDER) or (here.parent if here.name == "notebooks" else here)
+    return list(dict.fromkeys([here, Path(lab)]))
 
 
 def check_free(path: Path, *, overwrite: bool) -> None:

@@ -1,10 +1,10 @@
-"""Scores for predicted links, in percent, under the DMON paper's protocol."""
+"""F1 from confusion matrices, and the scores of links under the DMON paper's protocol, in percent."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
-from sklearn.metrics import f1_score
 
 from dmon_kit.document import NONE, Document, labels_of
 from dmon_kit.errors import InputError
@@ -34,14 +34,17 @@ def score(gold: Iterable[Document], predicted: Iterable[Document]) -> dict[str, 
     )
     off = np.concatenate([~np.eye(len(truth.units), dtype=bool).ravel() for truth, _ in pairs])
 
-    scores = {"link_f1": _f1(y > 0, guesses > 0, 2)[1]}
+    def each_f1(y: np.ndarray, guesses: np.ndarray, size: int) -> np.ndarray:
+        return class_f1(count(y, guesses, size))
+
+    scores = {"link_f1": each_f1(y > 0, guesses > 0, 2)[1]}
     if all(truth.rooted for truth, _ in pairs):
-        scores |= {"full_f1": _f1(y, guesses, len(labels)).mean(), **_attachment(pairs)}
+        scores |= {"full_f1": each_f1(y, guesses, len(labels)).mean(), **_attachment(pairs)}
         y, guesses, labels = y > 0, guesses > 0, [NONE, RELATED]
-    each = _f1(y, guesses, len(labels))
+    each = each_f1(y, guesses, len(labels))
     scores = {
         "macro_f1": each.mean(),
-        "macro_f1_off_diagonal": _f1(y[off], guesses[off], len(labels)).mean(),
+        "macro_f1_off_diagonal": each_f1(y[off], guesses[off], len(labels)).mean(),
         **scores,
         **{f"f1_{label}": value for label, value in zip(labels, each, strict=True)},
     }
@@ -52,7 +55,7 @@ def paired(gold: Iterable[Document], predicted: Iterable[Document]) -> list[tupl
     """Match each gold document with the prediction of the same id."""
     sides = {"gold": list(gold), "predicted": list(predicted)}
     for side, docs in sides.items():
-        if twice := [name for name, count in Counter(doc.id for doc in docs).items() if count > 1]:
+        if twice := [name for name, n in Counter(doc.id for doc in docs).items() if n > 1]:
             raise InputError(
                 f"The {side} documents hold the id {twice[0]!r} twice. Score one split at a time."
             )
@@ -76,17 +79,29 @@ def matrix(doc: Document, labels: Sequence[str]) -> np.ndarray:
 def confusion(gold: Document, predicted: Document, labels: Sequence[str]) -> np.ndarray:
     """Count one document's cells by gold label (rows) and predicted label, as `macro_f1` sees them."""
     y, guesses, size = matrix(gold, labels), matrix(predicted, labels), len(labels)
-    if gold.rooted:
-        y, guesses, size = y.clip(max=1), guesses.clip(max=1), 2
-    return np.bincount((y * size + guesses).ravel(), minlength=size * size).reshape(size, size)
+    return count(y > 0, guesses > 0, 2) if gold.rooted else count(y, guesses, size)
 
 
-def _f1(y: np.ndarray, guesses: np.ndarray, labels: int) -> np.ndarray:
-    if not len(y):
-        return np.zeros(labels)
-    return 100 * f1_score(
-        y.astype(int), guesses.astype(int), labels=range(labels), average=None, zero_division=0
-    )
+def count(gold: np.ndarray, predicted: np.ndarray, size: int) -> np.ndarray:
+    """Return the confusion matrix (size, size) of two arrays of classes, with a row for each gold one."""
+    pairs = gold.astype(int) * size + predicted
+    return np.bincount(pairs.ravel(), minlength=size * size).reshape(size, size)
+
+
+def f1(right: Any, gold: Any, predicted: Any) -> Any:
+    """Return F1 from the numbers of right, gold and predicted items. Every score of the kit comes to this."""
+    return 100 * (2 * right / np.maximum(gold + predicted, 1))
+
+
+def class_f1(counts: np.ndarray) -> np.ndarray:
+    """Map confusion matrices (..., L, L), which are what a record keeps, to each class's F1 (..., L)."""
+    return f1(np.diagonal(counts, axis1=-2, axis2=-1), counts.sum(-1), counts.sum(-2))
+
+
+def macro_f1(counts: np.ndarray) -> np.ndarray:
+    """Map confusion matrices (..., L, L) to the mean F1 (...) of the classes that either side uses."""
+    used = counts.sum(-1) + counts.sum(-2) > 0
+    return class_f1(counts).sum(-1) / np.maximum(used.sum(-1), 1)
 
 
 def _attachment(pairs: Sequence[tuple[Document, Document]]) -> dict[str, float]:

@@ -8,31 +8,51 @@ from pathlib import Path
 from typing import Any
 
 from dmon_kit import saving
+from dmon_kit.backbone import Backbone
+from dmon_kit.baselines.encoders import ENCODERS
 from dmon_kit.document import ROOT, Document, Unit
 from dmon_kit.errors import InputError
+from dmon_kit.files import find_path
 from dmon_kit.hardware import find_device
+from dmon_kit.own_code import OwnCode
 from dmon_kit.relations.predictor import RelationModel
+from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.segmentation.segmenter import Segmenter
 from dmon_kit.segmentation.sentences import SentenceSplitter
+from dmon_kit.segmentation.settings import SegmenterSettings
 from dmon_kit.segmentation.words import as_document
 
 log = logging.getLogger(__name__)
 
-KINDS: dict[str, type[RelationModel] | type[Segmenter]] = {
-    "relations": RelationModel,
-    "segmentation": Segmenter,
-}
 
-
-def load(folder: str | Path, *, device: str | None = None, int8: bool = False) -> RelationModel | Segmenter:
+def load(
+    folder: str | Path,
+    *,
+    device: str | None = None,
+    int8: bool = False,
+    tower: Any = None,
+    encoder: Any = None,
+) -> RelationModel | Segmenter:
     """Open a saved relation model or segmenter. It is JSON and safetensors only: no code in it is run.
 
+    A model with a `tower` or an `encoder` of your own therefore needs that class again.
     With `int8` it predicts faster on an x86 processor, and a few close decisions may change.
     """
-    folder = Path(folder).expanduser()
+    folder = find_path(folder)
     config = saving.read_config(folder)
     with saving.loading(folder):
-        model = KINDS[config["task"]]._restore(folder, config)
+        values = _with_own_classes(folder, config["settings"], tower=tower, encoder=encoder)
+        model: RelationModel | Segmenter
+        if config["task"] == "segmentation":
+            settings: Any = SegmenterSettings(**values)
+            model = Segmenter(Backbone.blank(folder / "backbone", settings), settings)
+        else:
+            settings = RelationSettings(**values)
+            model = RelationModel(
+                Backbone.blank(folder / "backbone", settings), config["labels"], settings, ENCODERS
+            )
+            model.threshold = float(config["threshold"])
+        saving.read_weights(folder, model.network)
     model.network.to(find_device(device or ("cpu" if int8 else None)))
     if int8:
         model.network.backbone.quantize()
@@ -72,6 +92,28 @@ def annotate(
 
     for has_units, group in groupby(docs, lambda doc: bool(doc.units)):
         yield from (linker.predict_many if has_units else mined)(group)
+
+
+def _with_own_classes(folder: Path, saved: dict[str, Any], **given: Any) -> dict[str, Any]:
+    """Return saved settings with the user's classes in place of their names, such as "Attention@1a2b3c4d"."""
+    saved = dict(saved)
+    for part, own in given.items():
+        name = saved.get(part) or ""
+        if "@" in name and own is None:
+            raise InputError(
+                f"The model in {folder} has the {part} {name}, and a saved model holds no code. "
+                f"Define that class, and pass it: dk.load(folder, {part}={name.partition('@')[0]})."
+            )
+        if own is not None:
+            if "@" not in name:
+                raise InputError(f"The model in {folder} has no {part} of your own. Leave out {part}=.")
+            saved[part] = own if isinstance(own, OwnCode) else OwnCode(own)
+            if saved[part] != name:
+                log.warning(
+                    f"The model in {folder} was trained with the {part} {name}, and is opened with "
+                    f"{saved[part]}: its code or the version of Python differs, and so may its answers."
+                )
+    return saved
 
 
 def _open_both(segmenter: object, model: object, **how: Any) -> tuple[Any, RelationModel]:

@@ -11,7 +11,7 @@ from safetensors.torch import load_model, save_model
 from torch import nn
 
 from dmon_kit.errors import InputError
-from dmon_kit.files import staged
+from dmon_kit.files import folders_tried, staged
 
 FORMAT = 1
 
@@ -38,7 +38,8 @@ def read_config(folder: Path) -> dict[str, Any]:
     path = folder / "config.json"
     if not path.is_file():
         raise InputError(
-            f"{folder} is not a saved model: it has no config.json. Train one with `dmon train`."
+            f"{folder} is not a saved model: it has no config.json.{folders_tried(folder)} "
+            "Train one with `dmon train`."
         )
     with loading(folder):
         config = json.loads(path.read_text("utf-8"))

@@ -1,16 +1,32 @@
 """What every kind of settings shares. Imports no torch, so that records can be found without it."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dmon_kit.errors import InputError, unknown
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+THRESHOLDS = (0.5, 0.45, 0.4, 0.6, 0.35, 0.3, 0.7, 0.25, 0.2, 0.15, 0.1)  # tried on dev; the first wins a tie
 
 Count = Annotated[int, Field(gt=0)]
+Whole = Annotated[int, Field(ge=0)]
 Rate = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Parameters(BaseModel):
+    """Checked values that a user gives by name. A wrong one raises an `InputError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def __init__(self, /, **values: Any) -> None:
+        if stray := [name for name in values if name not in type(self).model_fields]:
+            raise unknown("parameter", stray[0], type(self).model_fields)
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
 
 
 class Settings(BaseModel):
@@ -32,6 +48,9 @@ class Settings(BaseModel):
         """Build settings from a user's values, or raise an `InputError` that names the wrong one."""
         if stray := [name for name in values if name not in cls.model_fields]:
             raise unknown("setting", stray[0], cls.model_fields)
+        for name, value in values.items():  # as a table of scores, or YAML, spells None
+            optional = type(None) in get_args(cls.model_fields[name].annotation)
+            values[name] = None if optional and isinstance(value, str) and value.lower() == "none" else value
         try:
             return cls(**values)
         except ValidationError as error:
@@ -66,6 +85,9 @@ def explain(error: ValidationError) -> str:
     """Return a validation error as one sentence for each wrong value."""
     sentences = []
     for problem in error.errors()[:5]:
+        if isinstance(whole := problem.get("ctx", {}).get("error"), InputError):  # it says all that is safe
+            sentences.append(str(whole))
+            continue
         name = ".".join(map(str, problem["loc"]))
         value = "" if problem["type"] == "missing" else f" = {problem['input']!r:.60}"
         message = problem["msg"].removeprefix("Value error, ")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -73,3 +74,9 @@ def tiny_run(tmp_path_factory, tiny):
     return dk.train(
         "sample", "demo", system="dmon", results=folder, **tiny | {"epochs": 4, "learning_rate": 5e-3}
     )
+
+
+@pytest.fixture(scope="session")
+def committed():
+    """The repository's own results folder, for reading only."""
+    return Path(__file__).parents[1] / "results"

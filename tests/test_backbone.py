@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import dmon_kit as dk
 from dmon_kit.backbone import Backbone, int8, packed
+from dmon_kit.backbone.tokens import tokenize
 from dmon_kit.settings import BackboneSettings
-from dmon_kit.tokens import tokenize
 
 FAMILIES = ["Bert", "Roberta", "XLMRoberta", "Camembert", "DistilBert", "MPNet", "ModernBert"]
 needs_int8 = pytest.mark.skipif(not int8.available(torch.device("cpu")), reason="needs an x86 processor")
@@ -133,3 +133,15 @@ def test_int8_is_refused_where_it_cannot_run(tokenizer, monkeypatch):
     monkeypatch.setattr(int8.platform, "machine", lambda: "arm64")
     with pytest.raises(dk.InputError, match="needs an x86 processor"):
         build("Bert", tokenizer).quantize()
+
+
+def test_frozen_outputs_are_shared_only_between_equal_weights(tokenizer, units):
+    first, same, other = (build("Bert", tokenizer, frozen_layers=2) for _ in range(3))
+    with torch.no_grad():
+        other.packed.layers[1].output.dense.weight.mul_(2)
+    alone = [backbone(units) for backbone in (first, same, other)]
+    for backbone, expected in zip((first, same, other), alone, strict=True):
+        backbone.share_frozen_outputs()
+        torch.testing.assert_close(backbone(units), expected, atol=0, rtol=0)
+    assert first.packed.shared is same.packed.shared is not other.packed.shared
+    assert len(first.packed.shared.known) == 1

@@ -12,7 +12,7 @@ from dmon_kit.backbone import int8
 from dmon_kit.benchmark import accuracy, plain, suite, workloads
 from dmon_kit.metrics import matrix
 from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.training.relations import cropped_loss, make_examples
+from dmon_kit.relations.training import cropped_loss, make_examples
 
 
 def test_the_kit_equals_the_plain_reading_of_the_paper(tiny_backbone, sample):
@@ -52,7 +52,7 @@ def test_int8_is_scored_on_dev_for_the_saved_models_of_named_corpora(tiny_backbo
 def test_the_benchmark_writes_its_file(tiny_backbone, results, monkeypatch):
     monkeypatch.setattr(suite, "SIZES", {"document": (10, 30)})
     monkeypatch.setattr(
-        suite, "apart", lambda function, *arguments: function(*arguments)
+        suite, "in_own_process", lambda function, *arguments: function(*arguments)
     )  # saves 20 start-ups
     suite.benchmark("sample", tiny_backbone, 2, 1, None, overwrite=False)
     found = json.loads((results / "benchmark.json").read_text())

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 import dmon_kit as dk
-from dmon_kit.experiments.statistics import macro_f1
-from dmon_kit.metrics import confusion
+from dmon_kit.metrics import confusion, macro_f1
 
 LABELS = ["none", "attack", "support"]
 

@@ -1,34 +1,69 @@
 """The notebooks, in real kernels. The whole demo runs in test_installation.py, from the wheel."""
 
+import json
+import re
 import subprocess
 import sys
 
-import nbformat
+import pandas as pd
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.reproduce import NOTEBOOKS
+from dmon_kit.reproduce import NOTEBOOKS, code_cells
 
 ALL = sorted(NOTEBOOKS.glob("*.ipynb"))
 
 
-def papermill(notebook, folder, **parameters):
+def papermill(notebook, folder, *options, **parameters):
     given = [word for name, value in parameters.items() for word in ("-p", name, str(value))]
-    command = [sys.executable, "-m", "papermill", NOTEBOOKS / f"{notebook}.ipynb", "out.ipynb", *given]
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        NOTEBOOKS / f"{notebook}.ipynb",
+        "out.ipynb",
+        *given,
+        *options,
+    ]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
-def test_a_notebook_checks_all_its_parameters_and_stores_no_corpus_text(path):
-    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
-    assert cells[0].metadata.tags == ["parameters"]
-    declared = {}
-    exec(cells[0].source, {}, declared)
+def test_a_notebook_uses_all_its_parameters_and_no_private_name(path):
+    parameters, *cells = code_cells(path)
+    assert parameters.metadata.tags == ["parameters"]
+    declared, code = {}, "\n".join(cell.source for cell in cells)
+    exec(parameters.source, {}, declared)
     assert declared["profile"] == "demo"
-    assert all(f"{name}={name}" in cells[1].source for name in declared)
-    # Only the tour is stored with its pictures, and it reads nothing but the sample.
-    pictures = sum("image/png" in output.get("data", {}) for cell in cells for output in cell.outputs)
-    assert pictures >= 8 if path.stem == "00_tour" else not any(cell.outputs for cell in cells)
+    assert "dk.Study.from_parameters(globals())" in cells[0].source
+    assert all(name in dk.Study.model_fields or re.search(rf"\b{name}\b", code) for name in declared)
+    assert "from dmon_kit" not in code or path.stem == "00_tour"  # which shows the model's insides
+
+
+@pytest.mark.parametrize("path", ALL, ids=lambda path: path.stem)
+def test_the_experiments_are_stored_with_their_outputs(path):
+    """The others read a corpus that the user names, whose text would end up in their outputs."""
+    outputs = [output for cell in code_cells(path) for output in cell.outputs]
+    assert bool(outputs) == (path.stem[:2] in ("00", "01", "03", "04", "05", "06", "07", "08"))
+    assert not [output for output in outputs if output.output_type == "error"]
+    texts = [text for output in outputs for kind, text in output.get("data", {}).items() if "text" in kind]
+    assert not re.search(r"(?<![\w<])/\w+/\w+/", str([*texts, *(output.get("text") for output in outputs)]))
+
+
+@pytest.mark.slow
+def test_papermill_changes_what_is_varied(tiny, tmp_path, results):
+    done = papermill("05_window_size", tmp_path, "-y", "windows: [3, 7]", settings=json.dumps(tiny))
+    assert done.returncode == 0, done.stderr
+    (table,) = results.glob("demo/tables/table5_*.csv")
+    assert pd.read_csv(table).dropna(subset="sample test").Model.tolist() == ["Window 3", "Window 7"]
+    assert not (results / "demo/tables/table5.csv").exists()
+
+
+@pytest.mark.slow
+def test_a_setting_replaces_the_default_encoder_of_one_run(tiny, results):
+    options = [f"--set={name}={value}" for name, value in (tiny | {"encoder": "unit"}).items()]
+    subprocess.run([sys.executable, "-m", "dmon_kit", "reproduce", "02", *options], check=True)
+    assert set(dk.results("demo").encoder) == {"unit"}
 
 
 @pytest.mark.slow
@@ -70,7 +105,7 @@ def test_the_paper_profile_runs_with_a_stand_in_backbone(sample, tiny_backbone, 
     command = [sys.executable, "-m", "dmon_kit", "reproduce", *notebooks, *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    table = (results / "paper/tables/table4_few.md").read_text()
+    table = next(results.glob("paper/tables/table4_few_*.md")).read_text()
     assert "DMON (pair encoder)" in table
     assert "not run" not in table
-    assert "| The towers help | not decided |" in (results / "paper/REPORT_few.md").read_text()
+    assert "| The towers help | not decided |" in next(results.glob("paper/REPORT_few_*.md")).read_text()

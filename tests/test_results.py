@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from dmon_kit.views.table import Score, Table
@@ -15,7 +16,9 @@ HOSTILE = r"=1+1 | <b>$x$</b> [a] \input{x} 50% a_b #~^&"
 
 
 def hostile_table():
-    return Table(HOSTILE, [{"Label": HOSTILE, HOSTILE: Score(-1.25, 0.5)}, {"Label": "[b]"}], [HOSTILE])
+    return Table(
+        HOSTILE, pd.DataFrame([{"Label": HOSTILE, HOSTILE: Score(-1.25, 0.5)}, {"Label": "[b]"}]), [HOSTILE]
+    )
 
 
 def test_text_stays_text_in_every_table_format():
@@ -27,15 +30,16 @@ def test_text_stays_text_in_every_table_format():
 
 
 @pytest.mark.slow
-def test_everything_redraws_from_the_records_without_corpus_model_or_network(tmp_path, results):
+def test_everything_redraws_from_the_records_without_corpus_torch_or_network(tmp_path, results):
     for kind in ("runs", "search"):
         if (COMMITTED / kind).exists():
             shutil.copytree(COMMITTED / kind, results / "cpu" / kind)
     empty = dict.fromkeys(["DMON_DATA", "DMON_CACHE", "HF_HUB_CACHE"], str(tmp_path / "nothing"))
+    for name in ("torch", "transformers", "sklearn", "openai"):
+        (tmp_path / f"{name}.py").write_text(f"raise RuntimeError('Redrawing imports {name}.')")
     command = [sys.executable, "-m", "dmon_kit", "reproduce", "--profile", "cpu", "--no-train"]
-    done = subprocess.run(
-        command, env=os.environ | empty | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True
-    )
+    env = os.environ | empty | {"HF_HUB_OFFLINE": "1", "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
     def outputs(folder):

@@ -14,10 +14,11 @@ from dmon_kit.backbone.hub import fetching
 from dmon_kit.backbone.lookups import make_dense, sparse_lookups
 from dmon_kit.backbone.packed import Packed
 from dmon_kit.backbone.padded import Padded
+from dmon_kit.backbone.shared import outputs_of
 from dmon_kit.backbone.stack import first_position
+from dmon_kit.backbone.tokens import Text, Tokens
 from dmon_kit.errors import InputError
 from dmon_kit.settings import BackboneSettings
-from dmon_kit.tokens import Text, Tokens
 
 CACHE_BYTES = 2 * 2**30  # for the output of frozen layers; what does not fit is computed again
 RECOMPUTE_ABOVE = 6 * 10**7  # tokens x layers x width in one step: about 5 GB of activations
@@ -46,7 +47,7 @@ class Backbone(nn.Module):
         if settings.freeze_embeddings:
             transformer.get_input_embeddings().requires_grad_(False)
         if self.frozen:
-            nn.ModuleList([transformer.embeddings, *self.padded.layers[: self.frozen]]).requires_grad_(False)
+            self._frozen_part().requires_grad_(False)
 
     @classmethod
     def pretrained(cls, settings: BackboneSettings) -> Self:
@@ -107,6 +108,11 @@ class Backbone(nn.Module):
         states = iter(self([window for text in texts for window in text.windows], ragged=ragged))
         return [torch.cat([next(states)[kept] for kept in text.kept]) for text in texts]
 
+    def share_frozen_outputs(self) -> None:
+        """Take what earlier runs of this process computed with the same frozen layers, and add to it."""
+        if self.frozen and self.packed.usable:
+            self.packed.shared = outputs_of(self._frozen_part())
+
     def precompute(self, sequences: Sequence[Tokens]) -> None:
         """Keep the frozen layers' output with `sequences`, which every epoch would compute anew."""
         size = sum(map(len, sequences)) * self.width * 4
@@ -117,6 +123,9 @@ class Backbone(nn.Module):
         for chunk in stack.chunks(sequences):
             for tokens, row in zip(chunk, stack.lower(chunk), strict=True):
                 tokens.lower = row[: len(tokens)].clone()
+
+    def _frozen_part(self) -> nn.Module:
+        return nn.ModuleList([self.transformer.embeddings, *self.padded.layers[: self.frozen]])
 
 
 def _describe(source: str, settings: BackboneSettings) -> tuple[Any, Any]:

@@ -13,8 +13,9 @@ from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from dmon_kit.backbone.int8 import Int8Linear
+from dmon_kit.backbone.shared import SharedOutputs
 from dmon_kit.backbone.stack import Chunk, Stack, first_position
-from dmon_kit.tokens import Tokens
+from dmon_kit.backbone.tokens import Tokens
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
 TOKENS = 1024  # in one pass, which bounds its memory
@@ -23,6 +24,8 @@ INT8_BLOCK = 256  # int8 goes over its input many times, so it takes as many tok
 
 
 class Packed(Stack):
+    shared: SharedOutputs | None = None
+
     @property
     def usable(self) -> bool:
         """A GPU prefers a few padded batches."""
@@ -45,9 +48,9 @@ class Packed(Stack):
             yield chunk
 
     def lower(self, chunk: Chunk) -> list[Tensor]:
-        lengths = list(map(len, chunk))
-        with self._as_frozen():
-            return list(_through(self.layers[: self.frozen], self._embed(chunk), lengths).split(lengths))
+        shared = None if torch.is_autocast_enabled("cpu") else self.shared
+        x = shared.get(chunk, self._lower) if shared else self._lower(chunk)
+        return list(x.split(list(map(len, chunk))))
 
     def top(self, chunk: Chunk) -> Sequence[Tensor]:
         lengths, kept = list(map(len, chunk)), [tokens.lower for tokens in chunk if tokens.lower is not None]
@@ -56,6 +59,10 @@ class Packed(Stack):
         else:
             x = self._embed(chunk)
         return _through(self.layers[self.frozen :], x, lengths).split(lengths)
+
+    def _lower(self, chunk: Chunk) -> Tensor:
+        with self._as_frozen():
+            return _through(self.layers[: self.frozen], self._embed(chunk), list(map(len, chunk)))
 
     def _embed(self, chunk: Chunk) -> Tensor:
         """Return the input (tokens, d) of the first layer."""

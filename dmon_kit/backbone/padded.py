@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from dmon_kit.backbone.stack import Chunk, Stack
-from dmon_kit.tokens import Tokens
+from dmon_kit.backbone.tokens import Tokens
 
 
 class Padded(Stack):

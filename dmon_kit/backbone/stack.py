@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dmon_kit.backbone.tokens import Tokens
 from dmon_kit.errors import InputError
-from dmon_kit.tokens import Tokens
 
 Chunk = list[Tokens]  # the sequences of one pass
 

@@ -13,12 +13,12 @@ from transformers import AutoConfig
 from dmon_kit.backbone import int8
 from dmon_kit.backbone.hub import fetching
 from dmon_kit.benchmark import accuracy, explorer, workloads
-from dmon_kit.benchmark.timing import apart, timed
+from dmon_kit.benchmark.timing import in_own_process, timed
 from dmon_kit.corpora import available, load_corpus
 from dmon_kit.document import Document
 from dmon_kit.experiments.profiles import CPU
 from dmon_kit.experiments.records import environment
-from dmon_kit.experiments.runs import results_folder
+from dmon_kit.experiments.systems import results_folder
 from dmon_kit.files import check_free, write_text
 from dmon_kit.hardware import find_device, resolve_precision
 from dmon_kit.progress import say
@@ -49,13 +49,11 @@ def benchmark(
         half = AutoConfig.from_pretrained(backbone, trust_remote_code=False).num_hidden_layers // 2
     models = {
         "pair": RelationSettings(backbone=backbone, precision="fp32"),  # the paper's, and nothing frozen
-        "unit": CPU.settings("dmon", data.name, backbone=backbone, frozen_layers=0, precision="fp32"),
-        "document": CPU.settings(
-            "dmon-plus", data.name, backbone=backbone, frozen_layers=half, precision="fp32"
-        ),
+        "unit": _on_cpu("dmon", data.name, backbone=backbone, frozen_layers=0, precision="fp32"),
+        "document": _on_cpu("dmon-plus", data.name, backbone=backbone, frozen_layers=half, precision="fp32"),
     }
     if larger:  # on its own backbone, against the same plain reading
-        models["larger"] = CPU.settings("dmon-plus", data.name, **larger, precision="fp32")
+        models["larger"] = _on_cpu("dmon-plus", data.name, **larger, precision="fp32")
     # The kit's largest corpus where it is at hand, since that is what reading and the explorer must bear.
     largest = load_corpus("scidtb") if corpus != "sample" and available("scidtb") else data
     rows = _speeds(models, docs, repeats)
@@ -76,6 +74,7 @@ def benchmark(
         "int8_dev": accuracy.int8_scores(path.parent / CPU.name),
         "scaling": {encoder: _scaling(models[encoder], train, sizes) for encoder, sizes in SIZES.items()},
         **_volumes(models["document"], [doc for docs in largest.splits.values() for doc in docs], docs),
+        "redraw": _redraw(path.parent / CPU.name, repeats),
         "explorer": explorer.measure(
             largest.splits["dev"][:40],
             workloads.untrained(models["document"], largest.splits["train"], "cpu"),
@@ -85,6 +84,22 @@ def benchmark(
     scaling_figure(found).save(path.with_suffix(""))
     say(f"Wrote {path}")
     return found
+
+
+def _on_cpu(system: str, corpus: str, **changes: Any) -> RelationSettings:
+    return RelationSettings.checked(**CPU.for_relations(system, corpus, changes))
+
+
+def _redraw(folder: Path, repeats: int) -> dict[str, Any] | None:
+    if not any(folder.glob("runs/abstrct-dmon-*.json")):  # as outside a clone
+        return None
+    say("Redrawing every table and figure")
+    times = timed(repeats, workloads.redraw, folder)
+    return {
+        "records": len(list(folder.glob("*/*.json"))),
+        "seconds": times["seconds"],
+        "repeats": times["repeats"],
+    }
 
 
 def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repeats: int) -> dict[str, Any]:
@@ -98,7 +113,7 @@ def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repea
         name: str, work: Any, settings: RelationSettings, device: str, plain: str = "", once: str = ""
     ) -> None:
         """An epoch bears its share of the row `once`, which a run does once for all epochs."""
-        row = rows[name] = apart(timed, repeats, work, settings, docs, device)
+        row = rows[name] = in_own_process(timed, repeats, work, settings, docs, device)
         if once:
             row["preparing"] = round(rows[once]["seconds"] / settings.epochs, 5)
         if plain:
@@ -128,7 +143,7 @@ def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repea
 def _scaling(settings: RelationSettings, docs: Sequence[Document], sizes: Sequence[int]) -> dict[int, Any]:
     say(f"Long documents, {settings.encoder} encoder")
     return {
-        n: apart(timed, 1, workloads.predict, settings, [workloads.long_document(docs, n)], "cpu")
+        n: in_own_process(timed, 1, workloads.predict, settings, [workloads.long_document(docs, n)], "cpu")
         for n in sizes
     }
 
@@ -138,8 +153,8 @@ def _volumes(settings: RelationSettings, many: Sequence[Document], few: Sequence
     say("Ten times the documents")
     many = list({doc.id: doc for doc in many}.values())
     return {
-        "reading": {len(many) * k: apart(timed, 1, workloads.read_copies, many, k) for k in (1, 10)},
+        "reading": {len(many) * k: in_own_process(timed, 1, workloads.read_copies, many, k) for k in (1, 10)},
         "streaming": {
-            len(few) * k: apart(timed, 1, workloads.stream_copies, settings, few, k) for k in (4, 40)
+            len(few) * k: in_own_process(timed, 1, workloads.stream_copies, settings, few, k) for k in (4, 40)
         },
     }

@@ -1,5 +1,8 @@
 """What the benchmark times. Each function sets its work up and returns the part to be timed."""
 
+import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -16,9 +19,9 @@ from dmon_kit.formats import iter_documents, read, write
 from dmon_kit.hardware import autocast, find_device
 from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.training import cropped_loss, make_examples
 from dmon_kit.training.checkpoint import State
 from dmon_kit.training.loop import descend, make_optimizer
-from dmon_kit.training.relations import cropped_loss, make_examples
 
 Work = Callable[[], Any]
 
@@ -78,6 +81,15 @@ def predict(settings: RelationSettings, docs: Sequence[Document], device: str, *
     if int8:
         model.network.backbone.quantize()
     return lambda: list(model.predict_many(docs))
+
+
+def redraw(records: Path) -> Work:
+    """The whole command that redraws every table and figure, from a copy of the `cpu` profile's records."""
+    folder = tempfile.TemporaryDirectory()
+    for kind in filter(Path.exists, [records / "runs", records / "search"]):
+        shutil.copytree(kind, Path(folder.name, "cpu", kind.name))
+    command = [sys.executable, "-m", "dmon_kit", "reproduce", "--profile=cpu", "--no-train", "--results"]
+    return lambda: subprocess.run([*command, folder.name], check=True, capture_output=True)
 
 
 def read_copies(docs: Sequence[Document], copies: int) -> Work:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 
 from dmon_kit.document import Corpus
@@ -22,6 +23,10 @@ class Description:
     sizes: dict[str, list[int]]  # split -> the number of units in each document, in order
     links: dict[str, dict[str, int]]  # split -> label -> the number of links
 
+    @property
+    def test_splits(self) -> list[str]:
+        return [name for name in self.sizes if name not in ("train", "dev")]
+
     @classmethod
     def of(cls, corpus: Corpus) -> "Description":
         """Count a loaded corpus."""
@@ -34,6 +39,7 @@ class Description:
         return cls(corpus.name, corpus.fingerprint, labels, rooted, sizes, links)
 
 
+@cache
 def known(name: str, protocol: str) -> Description:
     """Return the description of a published corpus that ships with the package."""
     return Description(**json.loads(KNOWN.read_bytes())[f"{name}/{protocol}"])
@@ -44,3 +50,4 @@ def store(description: Description, protocol: str) -> None:
     stored = json.loads(KNOWN.read_bytes()) | {f"{description.name}/{protocol}": asdict(description)}
     lines = (f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in stored.items())
     write_text(KNOWN, "{\n" + ",\n".join(lines) + "\n}\n")
+    known.cache_clear()

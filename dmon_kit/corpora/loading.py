@@ -1,6 +1,7 @@
 """Loading and describing a corpus by its name or path."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from dmon_kit.corpora.description import Description, known
@@ -9,8 +10,9 @@ from dmon_kit.corpora.published import PUBLISHED, Splits
 from dmon_kit.corpora.splitting import read_splits
 from dmon_kit.document import Corpus
 from dmon_kit.errors import InputError, unknown
+from dmon_kit.files import find_path, folders_tried
 from dmon_kit.formats.report import Report
-from dmon_kit.formats.source import File, as_path
+from dmon_kit.formats.source import File
 
 NAMES = ("sample", *PUBLISHED)
 _SAMPLE = Path(__file__).parents[1] / "sample"
@@ -31,7 +33,7 @@ def load_corpus(
     _check(name_or_path, protocol)
     if isinstance(name_or_path, str) and name_or_path in PUBLISHED:
         return _published(name_or_path, protocol, accept_terms)
-    path = _SAMPLE if name_or_path == "sample" else as_path(name_or_path)
+    path = _SAMPLE if name_or_path == "sample" else find_path(name_or_path)
     report = Report()
     splits = read_splits(path, split_seed, report)
     report.warn()
@@ -40,13 +42,22 @@ def load_corpus(
 
 
 def describe(
-    name_or_path: str | os.PathLike[str], protocol: str = "paper", *, split_seed: int = 0
+    name_or_path: str | os.PathLike[str] | Corpus, protocol: str = "paper", *, split_seed: int = 0
 ) -> Description:
     """Return a corpus's fingerprint, labels and sizes. A published corpus need not be present."""
+    if isinstance(name_or_path, Corpus):
+        return Description.of(name_or_path)
     _check(name_or_path, protocol)
+    if name_or_path == "sample":
+        return _sample_description()
     if isinstance(name_or_path, str) and name_or_path in PUBLISHED:
         return known(name_or_path, protocol)
     return Description.of(load_corpus(name_or_path, protocol=protocol, split_seed=split_seed))
+
+
+@cache
+def _sample_description() -> Description:
+    return Description.of(load_corpus("sample"))
 
 
 def available(name: str) -> bool:
@@ -65,8 +76,9 @@ def assemble(name: str, splits: Splits, protocol: str) -> Corpus:
 
 def _check(name: object, protocol: str) -> None:
     looks_like_path = isinstance(name, os.PathLike) or (isinstance(name, str) and set(name) & set("./\\~"))
-    if not (name in NAMES or looks_like_path or str(name) in (path.name for path in Path().iterdir())):
-        raise InputError(f"{unknown('corpus', name, NAMES)} Or give the path of a file, folder or zip.")
+    if not (name in NAMES or looks_like_path or (name and find_path(str(name)).exists())):
+        cure = f"Or give the path of a file, folder or zip.{folders_tried(str(name))}"
+        raise InputError(f"{unknown('corpus', name, NAMES)} {cure}")
     protocols = PUBLISHED[name].protocols if isinstance(name, str) and name in PUBLISHED else ("paper",)
     if protocol not in protocols:
         raise unknown(f"{name} protocol", protocol, protocols)

@@ -1,8 +1,9 @@
-"""A user's documents as a corpus: with the splits that they have, or split by a seed."""
+"""A user's documents as a corpus: with the splits that they have, split by a seed, or in folds."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -51,6 +52,32 @@ def read_splits(path: Path, seed: int, report: Report) -> dict[str, list[Documen
     if not train:
         raise InputError(f"{path}: too few documents for train, dev and test. Give at least three.")
     return splits | {"train": train}
+
+
+def fold_of(splits: dict[str, list[Document]], folds: int, fold: int) -> dict[str, list[Document]]:
+    """Pool `splits`, and return one fold as `test` and the rest as `train` and `dev`.
+
+    Copies of one text stay together, such as SciDTB's several annotations of an abstract. A document that
+    two splits share is taken once.
+    """
+    by_id: dict[str, Document] = {}
+    for name, docs in splits.items():
+        for doc in docs:
+            if by_id.setdefault(doc.id, doc).text != doc.text:
+                by_id[f"{name}/{doc.id}"] = replace(doc, id=f"{name}/{doc.id}")
+    texts: dict[bytes, list[Document]] = {}
+    for doc in by_id.values():
+        texts.setdefault(hashlib.sha256(ascii("".join(doc.text.split())).encode()).digest(), []).append(doc)
+    groups = [texts[key] for key in sorted(texts)]
+    rest = [group for k, group in enumerate(groups) if k % folds != fold]
+    if len(groups) < max(folds, 4):
+        raise InputError(f"{len(groups)} texts are too few for {folds} folds. Add some, or use fewer folds.")
+    size = max(1, round(HELD_OUT * len(rest)))
+    parts = {"train": rest[size:], "dev": rest[:size], "test": groups[fold::folds]}
+    return {
+        name: sorted((doc for group in part for doc in group), key=lambda doc: doc.id)
+        for name, part in parts.items()
+    }
 
 
 def _named_splits(found: list[Found]) -> Iterator[str | None]:

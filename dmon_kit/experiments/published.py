@@ -1,8 +1,8 @@
-"""The figures that the DMON paper prints. None of them was measured by this kit."""
+"""The figures that the two papers print, in percent. None of them was measured by this kit."""
 
-TestSet = tuple[str, str]  # corpus, split
+from typing import Any
 
-TEST_SETS: dict[TestSet, str] = {
+TEST_SETS = {
     ("abstrct", "neoplasm"): "Neoplasm",
     ("abstrct", "glaucoma"): "Glaucoma",
     ("abstrct", "mixed"): "Mixed",
@@ -11,24 +11,33 @@ TEST_SETS: dict[TestSet, str] = {
 }
 
 
-def _by_test_set(*scores: float) -> dict[TestSet, float]:
-    return dict(zip(TEST_SETS, scores, strict=True))
+def _by_test_set(*scores: float) -> dict[str, float]:
+    return dict(zip(TEST_SETS.values(), scores, strict=True))
 
 
-# Macro-F1 in Tables 4, 5 and 6, under the names of `dmon.variants`.
-ABLATIONS = {
-    "dmon": _by_test_set(76.30, 74.16, 74.07, 68.14, 87.36),
-    "head answers": _by_test_set(74.31, 72.04, 73.42, 67.50, 87.08),
-    "tail answers": _by_test_set(75.74, 73.83, 74.84, 67.50, 86.58),
-    "no tail": _by_test_set(73.74, 70.10, 71.40, 65.39, 85.75),
-    "no head": _by_test_set(75.62, 71.48, 74.88, 66.55, 87.08),
-    "no towers": _by_test_set(69.10, 71.28, 70.35, 56.24, 74.27),
-    "window None": _by_test_set(76.10, 73.21, 69.82, 66.76, 87.18),
-    "ord": _by_test_set(75.20, 68.68, 72.44, 61.07, 75.88),
-    "rad": _by_test_set(71.43, 74.31, 72.85, 65.86, 86.69),
-    "ord+rad": _by_test_set(59.98, 55.08, 60.02, 50.78, 66.27),
-}
-ABLATIONS["window 13"] = ABLATIONS["dmon"]
+# Macro-F1 in DMON's Tables 4, 5 and 6: its own settings, and the scores after each change to them.
+DMON = _by_test_set(76.30, 74.16, 74.07, 68.14, 87.36)
+_DMON = {"answers": "vote", "towers": "both", "window": 13, "kernels": "7-5-5-3-1", "decoding": "vote"}
+_DMON |= dict.fromkeys(("shuffle", "position", "tower"), "none")
+_ABLATIONS: list[tuple[dict[str, Any], dict[str, float]]] = [
+    ({}, DMON),
+    ({"answers": "head"}, _by_test_set(74.31, 72.04, 73.42, 67.50, 87.08)),
+    ({"answers": "tail"}, _by_test_set(75.74, 73.83, 74.84, 67.50, 86.58)),
+    ({"towers": "head"}, _by_test_set(73.74, 70.10, 71.40, 65.39, 85.75)),
+    ({"towers": "tail"}, _by_test_set(75.62, 71.48, 74.88, 66.55, 87.08)),
+    ({"towers": "none"}, _by_test_set(69.10, 71.28, 70.35, 56.24, 74.27)),
+    ({"window": "none"}, _by_test_set(76.10, 73.21, 69.82, 66.76, 87.18)),
+    ({"shuffle": "ord"}, _by_test_set(75.20, 68.68, 72.44, 61.07, 75.88)),
+    ({"shuffle": "rad"}, _by_test_set(71.43, 74.31, 72.85, 65.86, 86.69)),
+    ({"shuffle": "ord+rad"}, _by_test_set(59.98, 55.08, 60.02, 50.78, 66.27)),
+]
+
+
+def ablation(row: Any) -> dict[str, float]:
+    """Return the published macro-F1, by test set, of a row's variant of DMON, if the paper has it."""
+    changes = {name: row.get(name) for name, value in _DMON.items() if row.get(name) != value}
+    return next((scores for known, scores in _ABLATIONS if known == changes), {})
+
 
 # Two-shot gpt-3.5-turbo-0613. The paper's next sentence swaps CDCP and SciDTB, so these two may be swapped.
 GPT35 = _by_test_set(13.84, 12.03, 11.19, 11.89, 17.24)
@@ -78,4 +87,19 @@ NOTES = {
     ],
     "scidtb": ["The RESARG and RESATTARG rows equal scores published on another, 60-abstract SciDTB."],
     "cdcp": ["DMON and our rows are scored without transitive closure; the published baselines use it."],
+}
+
+# Spliethöver, Klaff and Heuer 2019, Table 1: the weighted F1 of one run on the Essays test split.
+TAGGERS = {
+    "baseline": {"glove": 86, "bert": 83, "flair": 87},
+    "baseline+input": {"glove": 85, "bert": 68, "flair": 67},
+    "baseline+error": {"glove": 67, "bert": 68, "flair": 67},
+    "bilstm": {"glove": 86, "bert": 86, "flair": 86},
+    "bilstm+input": {"glove": 84, "bert": 83, "flair": 81},
+}
+
+SEGMENTERS_MACRO_F1 = {
+    "CRF (Stab and Gurevych 2017)": 86.7,
+    "Bi-LSTMs with features (Ajjour et al. 2017)": 88.54,
+    "People (Stab and Gurevych 2017)": 88.6,
 }

@@ -5,19 +5,25 @@ import os
 import platform
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ValidationError
+import numpy as np
+from pydantic import BaseModel, ValidationError, model_validator
 
-import dmon_kit
 from dmon_kit.document import Document, Link
 from dmon_kit.errors import InputError
 from dmon_kit.files import write_text
+from dmon_kit.llm.replies import NO_REPLY
+from dmon_kit.metrics import macro_f1
 from dmon_kit.settings import explain
+from dmon_kit.version import __version__
 
 FORMAT = 1
+
+Task = Literal["relations", "segmentation"]
 
 
 class Scored(BaseModel):
@@ -33,7 +39,7 @@ class Record(Scored):
 
     format: int = FORMAT
     id: str
-    task: Literal["relations", "segmentation"]
+    task: Task
     system: str
     profile: str
     revision: int
@@ -45,6 +51,20 @@ class Record(Scored):
     curve: list[dict[str, int | float]] = []
     seconds: float = 0.0
     environment: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _without_unused_tags(self) -> Self:
+        """Version 0.1 counted a tag that neither side uses as an F1 of 0 in a segmenter's `macro_f1`."""
+        for split, docs in self.counts.items() if self.task == "segmentation" else ():
+            counts = np.sum(list(docs.values()), 0).reshape(len(self.labels), -1)
+            if not (counts.sum(0) + counts.sum(1)).all():
+                self.metrics[split]["macro_f1"] = float(macro_f1(counts))
+        return self
+
+    @property
+    def final(self) -> bool:
+        """False if a service left requests without a reply, which running again then asks for."""
+        return not any(NO_REPLY in split["failures"] for split in self.found.get("splits", {}).values())
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
@@ -82,6 +102,16 @@ class Record(Scored):
         return f"<Record {self.id}>"
 
 
+def read_record(path: Path) -> Record:
+    """Return `Record.read(path)`, reading a file only once: many cells of a table ask for the same one."""
+    return _read_once(path, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@lru_cache(maxsize=1024)
+def _read_once(path: Path, _modified: int) -> Record:
+    return Record.read(path)
+
+
 def with_links(docs: Iterable[Document], predictions: dict[str, list[list[Any]]]) -> list[Document]:
     """Return `docs` with the links that a record holds for one split."""
     return [replace(doc, links=[Link(*link) for link in predictions[doc.id]]) for doc in docs]
@@ -93,7 +123,7 @@ def environment() -> dict[str, Any]:
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     return {
-        "dmon_kit": dmon_kit.__version__,
+        "dmon_kit": __version__,
         "python": platform.python_version(),
         **{name: metadata.version(name) for name in ("torch", "transformers", "scikit-learn")},
         "system": f"{platform.system()} {platform.machine()}",

@@ -1,30 +1,112 @@
-"""Asking for one run by its settings."""
+"""A run is one system, corpus, seed and settings. Those give its id, and its id finds its record."""
 
-import os
-from dataclasses import dataclass
-from functools import cached_property
+import hashlib
+import json
+import re
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from dmon_kit.corpora import NAMES, load_corpus
+from filelock import FileLock, Timeout
+
+from dmon_kit.corpora import Description, describe, load_corpus
+from dmon_kit.corpora.splitting import fold_of
 from dmon_kit.document import Corpus
-from dmon_kit.errors import unknown
-from dmon_kit.experiments.jobs import Job, absolute, description
-from dmon_kit.experiments.profiles import SYSTEMS, get_profile
-from dmon_kit.experiments.records import Record
-from dmon_kit.experiments.relation_jobs import RelationJob
-from dmon_kit.experiments.segmentation_jobs import SegmenterJob
-from dmon_kit.experiments.segmentation_profiles import SEGMENTER, segmentation_profile
+from dmon_kit.experiments.records import Record, Task, environment, read_record
+from dmon_kit.experiments.scoring import fit_and_score
+from dmon_kit.files import staged
+from dmon_kit.own_code import OwnCode
 from dmon_kit.progress import say
+from dmon_kit.settings import Settings
+from dmon_kit.system import BuiltIn, System
 
 
-@dataclass(repr=False)
+@dataclass(kw_only=True, repr=False, eq=False)
 class Run:
-    """A finished run: its `metrics` by split, its `record`, and its `model`."""
+    """A run, finished or not. A finished one has its `metrics` by split, its `record` and its `model`."""
 
-    record: Record
-    _job: Job[Any]
-    _device: str | None = None
+    system: str
+    task: Task
+    build: Callable[["Run", list[str]], System]  # makes the system for a corpus's labels
+    settings: Settings
+    corpus: str | Corpus  # a name, or the documents themselves
+    profile: str
+    folder: Path  # the profile's own, such as results/cpu
+    protocol: str = "paper"
+    limit: int | None = None  # keep the first documents of each split only: a smoke test, not a result
+    search: bool = False  # read no test split, and keep the record with the other trials
+    folds: int | None = None
+    fold: int | None = None
+    device: str | None = None
+    keep_model: bool = False
+    needs: tuple["Run", ...] = ()  # runs that this one builds on
+    inputs: dict[str, Any] = field(default_factory=dict)  # what else determines the result
+
+    @cached_property
+    def data(self) -> Description:
+        return describe(self.corpus, self.protocol)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """The inputs, with a local file or folder given by its name and content instead of its path."""
+        part = {name: getattr(self, name) for name in ("limit", "folds", "fold")}
+        values = self.settings.model_dump(mode="json") | self.inputs
+        return {
+            "corpus": self.data.name,
+            "protocol": self.protocol,
+            **{name: value for name, value in part.items() if value is not None},
+            **{name: portable(value) for name, value in values.items()},
+        }
+
+    @cached_property
+    def id(self) -> str:
+        given = {name: value for name, value in self.config.items() if value is not None}
+        inputs = [self.task, self.system, self.settings.revision, self.data.fingerprint, self.search, given]
+        digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+        return re.sub(r"[^\w+-]", "_", f"{self.data.name[:40]}-{self.system}-{digest[:12]}")
+
+    @property
+    def path(self) -> Path:
+        return self.folder / ("search" if self.search else "runs") / f"{self.id}.json"
+
+    @property
+    def model_folder(self) -> Path:
+        return self.folder / "models" / self.id
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.folder / "work" / self.id / "checkpoint.safetensors"
+
+    @property
+    def done(self) -> bool:
+        return self.path.exists() and read_record(self.path).final
+
+    @property
+    def busy(self) -> bool:
+        """Whether another process is at work on this run, or on one that it needs."""
+        try:
+            with self.lock(timeout=0):
+                return any(run.busy for run in self.needs)
+        except Timeout:
+            return True
+
+    def lock(self, timeout: float = -1) -> FileLock:
+        return FileLock(self.folder / "work" / f"{self.id}.lock", timeout=timeout)
+
+    def finish(self) -> "Run":
+        """Do or resume the work, unless there is a record of it."""
+        self._work_unless(lambda: self.done)
+        return self
+
+    @cached_property
+    def record(self) -> Record:
+        """The record of the model at hand, which a second training may have made."""
+        own = self.model_folder / "record.json"
+        return read_record(own if own.exists() else self.path)
 
     @property
     def metrics(self) -> dict[str, dict[str, float]]:
@@ -32,96 +114,90 @@ class Run:
 
     @cached_property
     def model(self) -> Any:
-        """The model of the best epoch. It is trained again if only the record is at hand."""
+        """The model of the best epoch. Without its weights it is trained again, and `metrics` follows it."""
+        if not self.model_folder.exists():
+            before = repr(self.finish())
+            say(f"The record {self.id} came without weights, so the model is trained again.")
+            self.keep_model = True
+            self._work_unless(self.model_folder.exists)
+            if repr(self) != before:
+                say(f"This run's metrics are now the new model's: {self!r}. Tables keep {before}.")
+        if "model" in vars(self):  # one that cannot be saved
+            return vars(self)["model"]
         from dmon_kit.pipeline import load
 
-        if not self._job.model_folder.exists():
-            say(f"The record {self.record.id} came without weights, so the model is trained again.")
-            self._job.run(keep_model=True, device=self._device)
-        return load(self._job.model_folder, device=self._device)
+        own: dict[str, Any] = {name: value for name, value in self.settings if isinstance(value, OwnCode)}
+        return load(self.model_folder, device=self.device, **own)
+
+    def load_corpus(self) -> Corpus:
+        """Return the splits that this run learns from and is scored on."""
+        corpus = self.corpus
+        if isinstance(corpus, str):
+            corpus = load_corpus(corpus, protocol=self.protocol)
+        splits = {
+            name: docs for name, docs in corpus.splits.items() if name in ("train", "dev") or not self.search
+        }
+        if self.folds:
+            splits = fold_of(splits, self.folds, self.fold or 0)
+        return replace(corpus, splits={name: docs[: self.limit] for name, docs in splits.items()})
+
+    def _work_unless(self, finished: Callable[[], bool]) -> None:
+        if finished():
+            return
+        for run in self.needs:
+            run.finish()
+        if self.busy:
+            say(f"Waiting for {self.id}, which another process is running.")
+        with self.lock():
+            if not finished():  # unless another process did it meanwhile
+                self._work()
+
+    def _work(self) -> None:
+        started, corpus = time.monotonic(), self.load_corpus()
+        say(f"Running {self.id}")
+        system = self.build(self, corpus.labels)
+        try:
+            fields = fit_and_score(system, corpus, self.task, self.settings.seed)
+        finally:
+            for value in [*self.inputs.values(), *dict(self.settings).values()]:
+                if isinstance(value, OwnCode):
+                    value.after_run()
+        fields["seconds"] = round(fields.get("seconds", 0) + time.monotonic() - started, 1)
+        fields["environment"] = environment() | fields.get("environment", {})
+        identity = {name: getattr(self, name) for name in ("id", "task", "system", "profile", "config")}
+        self.record = Record(
+            **identity, revision=self.settings.revision, data=self.data.fingerprint, **fields
+        )
+
+        model = system.model if isinstance(system, BuiltIn) else system
+        if self.keep_model and isinstance(system, BuiltIn) and hasattr(model, "save"):
+            with staged(self.model_folder, overwrite=True) as draft:
+                model.save(draft)
+                self.record.write(draft / "record.json")
+        elif self.keep_model:
+            self.model = model
+        if not self.done:  # a final record is never rewritten
+            self.record.write(self.path)
+        shutil.rmtree(self.checkpoint.parent, ignore_errors=True)
 
     def __repr__(self) -> str:
+        if not self.path.exists():
+            return f"<Run {self.id}, not finished>"
         scores = ", ".join(f"{split} {values['macro_f1']:.1f}" for split, values in self.metrics.items())
-        return f"<Run {self.record.id}, macro-F1: {scores}>"
+        return f"<Run {self.id}, macro-F1: {scores}>"
 
 
-def train(
-    corpus: str | Path | Corpus,
-    profile: str = "cpu",
-    seed: int = 0,
-    *,
-    system: str = "dmon-plus",
-    protocol: str = "paper",
-    limit: int | None = None,
-    search: bool = False,
-    results: str | Path | None = None,
-    device: str | None = None,
-    **settings: Any,
-) -> Run:
-    """Train `system` on a named corpus, a path or a `Corpus`, with `settings` in place of the profile's.
-
-    A finished run comes from its record, and a stopped one resumes from its last epoch. With `search`,
-    only dev is scored. `limit` keeps that many documents of each split, to try things out.
-    The system "segmenter" learns to find units; every other one learns to link them.
-    """
-    if not isinstance(corpus, Corpus) and corpus not in NAMES:
-        corpus = load_corpus(corpus, protocol=protocol)  # once, so that its notes are given once
-    job = make_job(
-        corpus,
-        profile,
-        system,
-        protocol=protocol,
-        limit=limit,
-        search=search,
-        results=results,
-        seed=seed,
-        **settings,
-    )
-    return Run(job.run(keep_model=not job.path.exists(), device=device), job, device)
+def portable(value: Any) -> Any:
+    """Return an absolute path, which names a local model or file, as `name@hash`, and all else as it is."""
+    if not isinstance(value, str) or len(value) > 1000 or not Path(value).is_absolute():
+        return value
+    path = Path(value)
+    files = sorted(filter(Path.is_file, path.iterdir() if path.is_dir() else [path]))
+    digests = (_digest(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
+    return f"{path.name}@{hashlib.sha256(b''.join(digests)).hexdigest()[:8]}"
 
 
-def make_job(
-    corpus: str | Path | Corpus,
-    profile: str,
-    system: str,
-    *,
-    protocol: str = "paper",
-    limit: int | None = None,
-    search: bool = False,
-    results: str | Path | None = None,
-    **settings: Any,
-) -> Job[Any]:
-    """Return the job that `train` runs for these arguments."""
-    if isinstance(corpus, Corpus):
-        protocol = corpus.protocol
-    elif corpus not in NAMES:
-        corpus = absolute(corpus)
-    if "backbone" in settings:
-        settings["backbone"] = absolute(settings["backbone"])
-    kind: type[Job[Any]]
-    chosen: Any
-    if system == SEGMENTER:
-        kind, chosen = SegmenterJob, segmentation_profile(profile).segmenter_settings(**settings)
-    elif system in SYSTEMS:
-        name = description(corpus, protocol).name
-        kind, chosen = RelationJob, get_profile(profile).settings(system, name, **settings)
-    else:
-        raise unknown("system", system, [*SYSTEMS, SEGMENTER])
-    return kind(
-        system=system,
-        settings=chosen,
-        corpus=corpus,
-        profile=profile,
-        results=results_folder(results) / profile,
-        protocol=protocol,
-        limit=limit,
-        search=search,
-    )
-
-
-def results_folder(given: str | Path | None = None) -> Path:
-    """Return `given`, else `$DMON_RESULTS`, else `results` in the working folder, or beside `notebooks`."""
-    if chosen := given or os.environ.get("DMON_RESULTS"):
-        return Path(chosen).expanduser().resolve()
-    here = Path.cwd()
-    return (here.parent if here.name == "notebooks" else here) / "results"
+@lru_cache
+def _digest(file: Path, _modified: int, _size: int) -> bytes:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()

@@ -2,13 +2,79 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 
-from dmon_kit.experiments.records import Scored
+from dmon_kit.errors import InputError
+from dmon_kit.experiments.results import record_of, reported
+from dmon_kit.experiments.systems import SYSTEMS
+from dmon_kit.metrics import macro_f1
 
 NEGLIGIBLE = 1.0  # points of macro-F1: a smaller gain counts as "does not help"
 RESAMPLES = 2000
+COLUMNS = ["test_set", "corpus", "split", "difference", "low", "high", "seeds", "documents", "verdict"]
+
+Counts = dict[str, list[int]]  # each document's confusion matrix, as a record holds it
+
+
+def compare(a: pd.DataFrame, b: pd.DataFrame, *, helps: bool = True) -> pd.DataFrame:
+    """Return by how much macro-F1 `a` beats `b` on each test set, the 95% interval, and the verdict.
+
+    Each is a selection of rows that holds one variant. They are compared on the seeds and documents that both
+    have, with all folds together. The verdict is on "a is better"; with `helps=False`, on "a is no better".
+    """
+    a, b = reported(a), reported(b)
+    if not set(a.test_set) & set(b.test_set):
+        have = [", ".join(rows.test_set.unique()) or "no row" for rows in (a, b)]
+        raise InputError(f"There is nothing to compare: the first has {have[0]}, and the second {have[1]}.")
+    lines = []
+    for name, first in a.groupby("test_set", sort=False):
+        if len(second := b[b.test_set == name]):
+            if pd.concat([first.data, second.data]).nunique() > 1:
+                raise InputError(
+                    f"The rows for {name} come from different documents. Train both on one corpus."
+                )
+            line = {"test_set": name, "corpus": first.corpus.iloc[0], "split": first.split.iloc[0]}
+            lines.append(line | _compared(first, second, helps))
+    return pd.DataFrame(lines, columns=COLUMNS).astype({"seeds": "Int64", "documents": "Int64"})
+
+
+def _compared(first: pd.DataFrame, second: pd.DataFrame, helps: bool) -> dict[str, object]:
+    sides = [_by_seed(first), _by_seed(second)]
+    for k, rows in enumerate([first, second]):
+        # A floor or a language model is not trained, so its one run stands against each of the other's seeds.
+        named = SYSTEMS.get(rows.system.iloc[0])
+        if named and not named.seeded and len(sides[k]) == 1:
+            sides[k] = dict.fromkeys(sides[1 - k], *sides[k].values())
+    seeds = sorted(sides[0].keys() & sides[1].keys())
+    docs = sorted(set.intersection(*(set(side[seed]) for side in sides for seed in seeds))) if seeds else []
+    if not docs:
+        return {"verdict": "not tested"}
+    with_x, without_x = (stacked([side[seed] for seed in seeds], docs) for side in sides)
+    if with_x.shape != without_x.shape or (with_x.sum(-1) != without_x.sum(-1)).any():
+        raise InputError("One system links units and the other finds them, so they cannot be compared.")
+    found = effect(with_x, without_x)
+    interval = {"difference": found.mean, "low": found.low, "high": found.high}
+    return interval | {"seeds": found.seeds, "documents": len(docs), "verdict": found.verdict(helps=helps)}
+
+
+def _by_seed(rows: pd.DataFrame) -> dict[int, Counts]:
+    if (
+        len(names := rows.variant.unique()) > 1
+        or rows.duplicated([c for c in ("seed", "fold") if c in rows]).any()
+    ):
+        raise InputError(
+            f"A selection holds several variants or profiles ({'; '.join(names[:3])}). Select one, "
+            f"such as scores[scores.variant == {names[0]!r}]."
+        )
+    found: dict[int, Counts] = {}
+    for row in rows.dropna(subset="macro_f1").itertuples():
+        record = record_of(row)
+        if record.final:
+            found.setdefault(row.seed, {}).update(record.towers.get(row.answers, record).counts[row.split])
+    return found
 
 
 @dataclass(frozen=True)
@@ -28,16 +94,9 @@ class Effect:
         return "supported" if (self.low > line) == helps else "contradicted"
 
 
-def macro_f1(counts: np.ndarray) -> np.ndarray:
-    """Map confusion matrices (..., L, L) to macro-F1 (...), over the labels that occur in each."""
-    totals = counts.sum(-1) + counts.sum(-2)
-    f1 = 200 * np.diagonal(counts, axis1=-2, axis2=-1) / np.maximum(totals, 1)
-    return f1.sum(-1) / np.maximum((totals > 0).sum(-1), 1)
-
-
-def stacked(runs: Sequence[Scored], split: str, docs: Sequence[str] = ()) -> np.ndarray:
-    """Return the confusion counts (runs, documents, L, L) of `docs`, or of the whole split."""
-    counts = np.array([[run.counts[split][doc] for doc in docs or runs[0].counts[split]] for run in runs])
+def stacked(runs: Sequence[Counts], docs: Sequence[str] = ()) -> np.ndarray:
+    """Return the confusion counts (runs, documents, L, L) of `docs`, or of all documents."""
+    counts = np.array([[run[doc] for doc in docs or runs[0]] for run in runs])
     size = round(counts.shape[-1] ** 0.5)
     return counts.reshape(*counts.shape[:2], size, size)
 
@@ -45,14 +104,17 @@ def stacked(runs: Sequence[Scored], split: str, docs: Sequence[str] = ()) -> np.
 def effect(with_x: np.ndarray, without_x: np.ndarray, resamples: int = RESAMPLES) -> Effect:
     """Compare two systems' counts (seeds, documents, L, L), drawing the same documents and seeds for both."""
     seeds, documents = with_x.shape[:2]
-    random = np.random.default_rng(0)
-    drawn = random.multinomial(
-        documents, np.full(documents, 1 / documents), resamples
-    )  # (resamples, documents)
-    first, second = (macro_f1(np.tensordot(drawn, counts, (1, 1))) for counts in (with_x, without_x))
-    differences = np.take_along_axis(first - second, random.integers(seeds, size=(resamples, seeds)), 1).mean(
-        1
-    )
+    drawn_documents, drawn_seeds = _draws(documents, seeds, resamples)
+    first, second = (macro_f1(np.tensordot(drawn_documents, x, (1, 1))) for x in (with_x, without_x))
+    differences = np.take_along_axis(first - second, drawn_seeds, 1).mean(1)
     low, high = np.percentile(differences, [2.5, 97.5])
     observed = (macro_f1(with_x.sum(1)) - macro_f1(without_x.sum(1))).mean()
     return Effect(float(observed), float(low), float(high), seeds)
+
+
+@lru_cache(maxsize=16)
+def _draws(documents: int, seeds: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return how often each resample takes each document, and which seeds it takes."""
+    random = np.random.default_rng(0)
+    drawn = random.multinomial(documents, np.full(documents, 1 / documents), resamples)
+    return drawn.astype(float), random.integers(seeds, size=(resamples, seeds))

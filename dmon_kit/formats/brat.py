@@ -218,7 +218,7 @@ def _annotations(doc: Document, schema: dict[str, set[str]], losses: Losses) -> 
             yield f"#{len(doc.units) + i}\tAnnotatorNotes R{i}\tconfidence {float(link.confidence)}\n"
 
 
-def strangers(folder: Path) -> list[str]:
+def foreign_files(folder: Path) -> list[str]:
     """Return the names in a folder that no earlier `write` put there."""
     config = folder / _CONFIG
     lines = config.read_text(encoding="utf-8", errors="replace").splitlines() if config.is_file() else []

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
+from dmon_kit.files import find_path
 from dmon_kit.formats import brat, cdcp, conll, jsonl, scidtb, table
 from dmon_kit.formats.report import NoDocumentsError, Report, show
-from dmon_kit.formats.source import File, as_path, list_files
+from dmon_kit.formats.source import File, list_files
 
 PLAIN = "plain text"
 _SUFFIXES = {  # the first that fits counts
@@ -67,7 +68,7 @@ def iter_documents(path: str | os.PathLike[str]) -> Iterator[Document]:
 
 def find(location: str | os.PathLike[str], report: Report) -> Iterator[Found]:
     """Yield every document under a path, and tell `report` of every problem."""
-    path = as_path(location)
+    path = find_path(location)
     files = list_files(path, report)
     alone = len(files) == 1 and len(files[0].path.parts) == 1
     ids: dict[str, File] = {}

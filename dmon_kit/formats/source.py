@@ -1,8 +1,6 @@
 """The files in a file, folder or zip, and their text. Zips are read in place and never unpacked."""
 
-import codecs
 import io
-import os
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -12,11 +10,16 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from bs4 import UnicodeDammit
+
 from dmon_kit.errors import InputError
+from dmon_kit.files import folders_tried
 from dmon_kit.formats import limits
 from dmon_kit.formats.report import FileError, Report
 
 BOM = "\ufeff"
+# From the encoding that was found to the codec that also drops its byte-order mark.
+_ENCODINGS = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16", "cp1252": "cp1252"}
 _UNREADABLE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
@@ -49,21 +52,12 @@ class File:
     def encoding(self) -> str:
         """UTF-16 if the file has its byte-order mark, else UTF-8 if it is valid, else Windows-1252."""
         with self.open() as stream:
-            head = stream.read(4096)
-            if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                return "utf-16"
-            if head.count(0) > max(len(head) // 20, 1):
-                raise InputError("is not text, or is UTF-16 without a byte-order mark. Save it as UTF-8.")
-            decoder = codecs.getincrementaldecoder("utf-8")()
-            try:
-                decoder.decode(head)
-                while chunk := stream.read(2**16):
-                    decoder.decode(chunk)
-                decoder.decode(b"", final=True)
-            except UnicodeDecodeError:
-                if not head.startswith(codecs.BOM_UTF8):
-                    return "cp1252"
-            return "utf-8-sig"
+            read = UnicodeDammit(stream.read(), user_encodings=["utf-8", "cp1252"])
+            found, text = read.original_encoding or "", (read.unicode_markup or "")[:4096]
+            binary = text.count("\0") > max(len(text) // 20, 1)
+            if binary or found not in _ENCODINGS or read.detector.sniffed_encoding not in (None, found):
+                raise UnicodeError
+        return _ENCODINGS[found]
 
     @contextmanager
     def _decoded(self) -> Iterator[IO[str]]:
@@ -100,14 +94,11 @@ def _reading(place: object) -> Iterator[None]:
     except InputError as error:
         raise FileError(f"{place}: {error}") from None
     except UnicodeError:
-        raise FileError(f"{place}: is not valid UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.") from None
+        raise FileError(
+            f"{place}: is no text in UTF-8, Windows-1252, or UTF-16 with its mark. Save it as UTF-8."
+        ) from None
     except _UNREADABLE as error:
         raise FileError(f"{place}: cannot be read ({error}). Use a whole, readable copy.") from None
-
-
-def as_path(location: str | os.PathLike[str]) -> Path:
-    """Return a user's path, with `~` as their home."""
-    return Path(os.path.expanduser(location))  # noqa: PTH111 (Path's own fails on a name like ~notes.txt)
 
 
 def list_files(path: Path, report: Report) -> list[File]:
@@ -115,7 +106,7 @@ def list_files(path: Path, report: Report) -> list[File]:
     walk = _Walk(report)
     with report.at(path), _reading(path):
         if not path.exists():
-            raise InputError("does not exist. Check the spelling and the working folder.")
+            raise InputError(f"does not exist.{folders_tried(path)} Check the spelling.")
         walk.disk(path, PurePosixPath(path.name or "folder"), siblings=())
     return sorted(walk.files, key=lambda file: file.path.parts)
 

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError, unknown
-from dmon_kit.files import staged
+from dmon_kit.files import as_path, staged
 from dmon_kit.formats import brat, conll, jsonl, table
 from dmon_kit.formats.losses import Losses
 from dmon_kit.formats.report import FormatWarning
-from dmon_kit.formats.source import as_path
 
 _WRITERS = {"brat": brat.write, "conll": conll.write, "csv": table.write, "jsonl": jsonl.write}
 FORMATS = tuple(_WRITERS)
@@ -51,7 +50,7 @@ def _check_target(path: Path, format: str) -> None:
     if path.exists() and not (path.is_dir() if format == "brat" else path.is_file()):
         wanted = "folder" if format == "brat" else "file"
         raise InputError(f"{path} exists and is not a {wanted}, which {format} needs. Choose another name.")
-    if path.is_dir() and (others := brat.strangers(path)):
+    if path.is_dir() and (others := brat.foreign_files(path)):
         raise InputError(
             f"{path} exists and holds files that the kit did not write, such as {others[0]!r}. "
             "The kit never replaces those: choose a new folder."

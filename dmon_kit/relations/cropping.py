@@ -1,18 +1,21 @@
 """The cropping strategy (section 3.2) and the two shuffles that break it on purpose (section 4.5.2)."""
 
-from typing import get_args
+from collections.abc import Callable
+from typing import TYPE_CHECKING, get_args
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from dmon_kit.errors import InputError, unknown
 from dmon_kit.relations.settings import Shuffle
 
+if TYPE_CHECKING:
+    from torch import Generator, Tensor
 
-def crop(
-    n: int, window: int | None, generator: torch.Generator | None = None, shuffle: Shuffle | None = None
-) -> tuple[Tensor, Tensor]:
-    """Draw an m x m crop of an n x n tensor, where m = min(n, window).
+
+def draw_crop(
+    n: int, window: int | None, permutation: Callable[[int], np.ndarray], shuffle: Shuffle | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw an m x m crop of an n x n tensor, where m = min(n, window), from random permutations.
 
     Returns `rows` and `cols`, both (m, m), so that the crop is `H[rows, cols]`. Without a shuffle it
     holds all the pairs of m units, in reading order. "ord" gives up the order; "rad" gives up the
@@ -24,12 +27,22 @@ def crop(
         raise InputError(f"Cannot crop {n} units to a window of {window}. Use a window of 1 or more.")
     m = n if window is None else min(n, window)
 
-    def draw(count: int, out_of: int) -> Tensor:
-        drawn = torch.randperm(out_of, generator=generator)[:count]
-        return drawn if shuffle in ("ord", "ord+rad") else drawn.sort().values
+    def draw(count: int, out_of: int) -> np.ndarray:
+        drawn = permutation(out_of)[:count]
+        return drawn if shuffle in ("ord", "ord+rad") else np.sort(drawn)
 
     if shuffle in ("rad", "ord+rad"):
-        cells = draw(m * m, n * n).view(m, m)
+        cells = draw(m * m, n * n).reshape(m, m)
         return cells // n, cells % n
     i = draw(m, n)
-    return i[:, None].repeat(1, m), i[None, :].repeat(m, 1)  # H'[j, k] = H[i_j, i_k]
+    return i[:, None].repeat(m, 1), i[None, :].repeat(m, 0)  # H'[j, k] = H[i_j, i_k]
+
+
+def crop(
+    n: int, window: int | None, generator: "Generator | None" = None, shuffle: Shuffle | None = None
+) -> tuple["Tensor", "Tensor"]:
+    """Return `rows` and `cols` (m, m) as `draw_crop` does, but as tensors, drawn with torch's generator."""
+    import torch  # only here, so that a crop can be pictured without it
+
+    rows, cols = draw_crop(n, window, lambda k: torch.randperm(k, generator=generator).numpy(), shuffle)
+    return torch.from_numpy(rows), torch.from_numpy(cols)

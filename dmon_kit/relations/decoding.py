@@ -8,20 +8,6 @@ import numpy as np
 
 Cells = list[tuple[int, int]]
 
-THRESHOLDS = (
-    0.5,
-    0.45,
-    0.4,
-    0.6,
-    0.35,
-    0.3,
-    0.7,
-    0.25,
-    0.2,
-    0.15,
-    0.1,
-)  # tried on dev; a tie goes to the first
-
 
 def likeliest(p: np.ndarray) -> Cells:
     """The paper's: every cell takes its likeliest label, whatever the others do."""

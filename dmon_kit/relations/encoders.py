@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from dmon_kit.backbone import Backbone
+from dmon_kit.backbone.tokens import Text, Tokens, in_windows, tokenize
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
 from dmon_kit.relations.layout import Layout, passages
 from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.tokens import Text, Tokens, in_windows, tokenize
 
 
 @dataclass
@@ -63,6 +63,8 @@ class Position(nn.Module):
 class Encoder(nn.Module):
     """Subclasses say how to `prepare` a document and how to compute the `cells` of its crops."""
 
+    reads = "unit"  # or "pair" or "document": a profile trains a subclass as it trains that encoder
+
     def __init__(self, backbone: Backbone, settings: RelationSettings) -> None:
         super().__init__()
         self.backbone = backbone
@@ -92,6 +94,8 @@ class Encoder(nn.Module):
 
 class PairEncoder(Encoder):
     """The paper's: the backbone reads every ordered pair of units, n x n passes a document."""
+
+    reads = "pair"
 
     def __init__(self, backbone: Backbone, settings: RelationSettings) -> None:
         super().__init__(backbone, settings)
@@ -146,6 +150,8 @@ class UnitEncoder(Encoder):
 
 class DocumentEncoder(UnitEncoder):
     """The text is read once, connectives and all, and each unit is the mean of its tokens."""
+
+    reads = "document"
 
     def __init__(self, backbone: Backbone, settings: RelationSettings) -> None:
         super().__init__(backbone, settings)

@@ -4,13 +4,16 @@ Dimensions: B documents, m units in the largest (cropped) one, d features a cell
 Cell (i, j) is the link from unit i, the head, to unit j, the tail.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dmon_kit.backbone import Backbone
+from dmon_kit.errors import InputError
+from dmon_kit.own_code import OwnCode
 from dmon_kit.relations.encoders import Batch, Encoder
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.relations.voter import fuse
@@ -57,6 +60,24 @@ class Tower(nn.Module):
         return logits.transpose(1, 2) if self.columns else logits
 
 
+class OwnTower(nn.Module):
+    """A user's module, which reads along rows. As the tail tower it gets the transposed tensor."""
+
+    def __init__(self, make: Callable[[int, int], nn.Module], d: int, labels: int, *, columns: bool) -> None:
+        super().__init__()
+        self.own, self.labels, self.columns = make(d, labels), labels, columns
+
+    def forward(self, H: Tensor, mask: Tensor) -> Tensor:
+        logits = self.own(H.transpose(1, 2).contiguous() if self.columns else H, mask)
+        if (shape := tuple(getattr(logits, "shape", ()))) != (*mask.shape, self.labels):
+            raise InputError(
+                f"{type(self.own).__name__}.forward must return logits (B, m, m, labels), here "
+                f"{(*mask.shape, self.labels)}, but returned a {type(logits).__name__} of shape {shape}."
+            )
+        logits = logits.masked_fill(~mask[..., None], 0)  # a row of padding alone may have come out as NaN
+        return logits.transpose(1, 2) if self.columns else logits
+
+
 class CellClassifier(nn.Linear):
     """What is left without the towers: each cell is classified alone."""
 
@@ -71,9 +92,15 @@ class DMON(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.towers = nn.ModuleDict()
+        own = settings.tower
+        make = (
+            partial(OwnTower, own.value)
+            if isinstance(own, OwnCode)
+            else partial(Tower, kernels=settings.kernels)
+        )
         for name in ("head", "tail"):
             if settings.towers in (name, "both"):
-                self.towers[name] = Tower(encoder.width, labels, settings.kernels, columns=name == "tail")
+                self.towers[name] = make(encoder.width, labels, columns=name == "tail")
         if not self.towers:
             self.towers["cell"] = CellClassifier(encoder.width, labels)
 

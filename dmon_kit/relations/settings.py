@@ -1,22 +1,39 @@
 """The settings of a relation model. The defaults are the paper's."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, WrapValidator, model_validator
 
+from dmon_kit.own_code import OwnCode
 from dmon_kit.settings import BackboneSettings, Count
 
 Shuffle = Literal["ord", "rad", "ord+rad"]
 
 
+def _name_or_class(value: Any, check_name: Callable[[Any], Any]) -> Any:
+    return value if isinstance(value, OwnCode) else OwnCode(value) if callable(value) else check_name(value)
+
+
+# A setting that also takes a user's class. Records and saved models hold only its name.
+_OWN = (WrapValidator(_name_or_class), PlainSerializer(lambda name: name and str(name)))
+
+
+def what_it_reads(encoder: Any) -> str:
+    """Return an encoder's name or, for a user's own, that of the encoder whose recipe it takes."""
+    encoder = encoder.value if isinstance(encoder, OwnCode) else encoder
+    return str(getattr(getattr(encoder, "func", encoder), "reads", encoder))
+
+
 class RelationSettings(BackboneSettings):
     """Everything that determines a relation model, but its corpus."""
 
-    encoder: Literal["pair", "unit", "document", "context", "biaffine"] = "pair"
+    encoder: Annotated[Literal["pair", "unit", "document", "context", "biaffine"], *_OWN] = "pair"
     pooling: Literal["mean", "pooler"] = "mean"  # the paper says mean; its code takes the pooler's output
     width: Count | None = None  # of a cell and the towers; None keeps the backbone's
     position: Literal["offset", "absolute"] | None = None  # tell each cell i - j, or also i, j and n
     towers: Literal["both", "head", "tail", "none"] = "both"
+    tower: Annotated[str | None, *_OWN] = None  # a user's nn.Module in place of the convolutions
     kernels: tuple[Count, Count, Count, Count, Count] = (7, 5, 5, 3, 1)  # for Eq. 1-5, in that order
     window: Count | None = 13  # m, the side of a training crop; None trains on whole documents
     shuffle: Shuffle | None = None
@@ -28,11 +45,24 @@ class RelationSettings(BackboneSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        reads = what_it_reads(self.encoder)
+        if reads not in ("pair", "unit", "document", "context", "biaffine"):
+            raise ValueError("an encoder of your own is a subclass of dk.Encoder, such as of dk.UnitEncoder")
+        if self.tower is not None and not (
+            isinstance(self.tower, OwnCode) and _makes_modules(self.tower.value)
+        ):
+            raise ValueError("tower takes a class, such as tower=Attention, and not a name or an instance")
+        if self.tower and self.towers == "none":
+            raise ValueError('a tower of your own has no place with towers="none"')
         if any(size % 2 == 0 for size in self.kernels):
             raise ValueError("kernels must be odd, so that each is centred on its cell")
-        if self.pooling == "pooler" and self.encoder != "pair":
+        if self.pooling == "pooler" and reads != "pair":
             raise ValueError('pooling="pooler" goes with encoder="pair" only')
         for name in ("margin", "layout"):
-            if getattr(self, name) is not None and self.encoder != "document":
+            if getattr(self, name) is not None and reads != "document":
                 raise ValueError(f'{name} goes with encoder="document" only')
         return self
+
+
+def _makes_modules(tower: Any) -> bool:
+    return isinstance(tower, type) or not hasattr(tower, "forward")

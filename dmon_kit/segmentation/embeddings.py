@@ -10,6 +10,7 @@ from filelock import FileLock
 from torch import Tensor, nn
 
 from dmon_kit.backbone import Backbone
+from dmon_kit.backbone.tokens import Tokens, in_windows
 from dmon_kit.errors import InputError, require
 from dmon_kit.files import staged
 from dmon_kit.progress import track
@@ -18,7 +19,6 @@ from dmon_kit.segmentation.sentences import find_sentences
 from dmon_kit.segmentation.settings import TaggerSettings
 from dmon_kit.segmentation.words import find_words
 from dmon_kit.settings import BackboneSettings
-from dmon_kit.tokens import Tokens, in_windows
 
 Sentences = list[list[str]]
 Embedder = Callable[[Sentences], Tensor]  # from a text's words to (words, d)

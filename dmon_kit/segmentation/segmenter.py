@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from dmon_kit import saving
 from dmon_kit.backbone import Backbone
+from dmon_kit.backbone.tokens import Text, in_windows
 from dmon_kit.document import Document
 from dmon_kit.segmentation.decoding import best_valid_tags
 from dmon_kit.segmentation.settings import SegmenterSettings
 from dmon_kit.segmentation.words import TAGS, Span, as_document, find_paragraphs, find_words, with_tags
-from dmon_kit.tokens import Text, in_windows
 
 STEPS = 10  # a place in the text or in a paragraph is told in tenths
 LAYOUT = 4  # numbers a word: see `layout`
@@ -94,13 +94,6 @@ class Segmenter:
         config = {"task": "segmentation", "settings": self.settings.model_dump()}
         with saving.saving(Path(folder), self.network, config, overwrite=overwrite) as draft:
             self.network.backbone.describe(draft / "backbone")
-
-    @classmethod
-    def _restore(cls, folder: Path, config: dict[str, Any]) -> Self:
-        settings = SegmenterSettings(**config["settings"])
-        segmenter = cls(Backbone.blank(folder / "backbone", settings), settings)
-        saving.read_weights(folder, segmenter.network)
-        return segmenter
 
     def __repr__(self) -> str:
         return f"<Segmenter on {self.settings.backbone}>"

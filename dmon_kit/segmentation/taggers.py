@@ -53,6 +53,11 @@ class Tagger(nn.Module):
         first = self.first(vectors.to(self.first.classify.weight))
         return first[None] if self.second is None else torch.stack([first, self.second(first.softmax(-1))])
 
+    @torch.no_grad()
+    def tags(self, vectors: Tensor) -> np.ndarray:
+        """Return the tag of each word (words,)."""
+        return self.decode(self(vectors))
+
     @staticmethod
     def decode(logits: Tensor) -> np.ndarray:
         """Return each word's likeliest tag, whatever its neighbours get."""

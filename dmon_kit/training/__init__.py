@@ -1,1 +1,1 @@
-"""One training loop, and what each kind of model hands to it."""
+"""One training loop for every neural model, and its checkpoints."""

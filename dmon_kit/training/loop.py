@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,16 +19,6 @@ from dmon_kit.training.checkpoint import State
 Example = TypeVar("Example")
 
 
-@dataclass
-class History:
-    """What a training found, and where it ran."""
-
-    curve: list[dict[str, Any]]  # for each epoch: epoch, loss, dev_loss, dev_macro_f1, seconds
-    best_epoch: int
-    earlier_seconds: float  # spent before this process resumed the run
-    environment: dict[str, Any]
-
-
 @without_subnormals()
 def fit(
     network: nn.Module,
@@ -38,11 +27,12 @@ def fit(
     evaluate: Callable[[], tuple[float, float]],
     settings: TrainingSettings,
     checkpoint: Path | None = None,
-) -> History:
+) -> dict[str, Any]:
     """Train `network` where it lies, and leave it with the weights of its best epoch.
 
     `loss` takes a batch of `examples` and may draw from torch's global generator. `evaluate` returns
     the loss and the macro-F1 on dev. A run resumed from `checkpoint` ends as it would have unbroken.
+    Returns the fields that a record keeps of the training.
     """
     weights: dict[str, Tensor] = {name: p for name, p in network.named_parameters() if p.requires_grad}
     device = next(network.parameters()).device
@@ -85,8 +75,12 @@ def fit(
 
     network.eval().load_state_dict(state.best, strict=False)
     where = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    environment = {"device": where, "precision": precision, "threads": torch.get_num_threads()}
-    return History(state.curve, _best_epoch(state.curve), earlier_seconds, environment)
+    return {
+        "curve": [{name: round(value, 4) for name, value in point.items()} for point in state.curve],
+        "found": {"best_epoch": _best_epoch(state.curve)},
+        "seconds": earlier_seconds,  # spent before this process resumed the run
+        "environment": {"device": where, "precision": precision, "threads": torch.get_num_threads()},
+    }
 
 
 def make_optimizer(network: nn.Module, settings: TrainingSettings) -> torch.optim.AdamW:

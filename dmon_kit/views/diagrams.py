@@ -63,7 +63,7 @@ def preview(plot: Plot) -> bytes:
     """Return the PNG for a notebook cell, without a warning for every character that the font lacks."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        return plot._repr_png_()
+        return plot.render("png", dpi=130)
 
 
 @styled

@@ -8,8 +8,12 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
+import numpy as np
 from cycler import cycler
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
 
 from dmon_kit.files import staged
 
@@ -32,6 +36,8 @@ RC: dict[Any, Any] = {
     "lines.markersize": 4,
     "legend.frameon": False,
     "text.parse_math": False,  # a "$" in a user's label is a dollar sign
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "pdf.fonttype": 42,
     "svg.hashsalt": "dmon_kit",
 }
@@ -48,31 +54,71 @@ def styled(draw: Callable[P, T]) -> Callable[P, T]:
     return in_style
 
 
+def heatmap(
+    ax: Axes, values: ArrayLike, texts: ArrayLike | None, colours: Any = "Blues", size: float = 7
+) -> None:
+    """Draw `values` (rows, columns), from 0 to 1, as square cells with `texts` in them."""
+    values = np.asarray(values, dtype=float)
+    edges = [np.arange(n + 1) - 0.5 for n in values.shape[::-1]]
+    mesh = ax.pcolormesh(*edges, values, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=0.6)
+    for (i, j), text in np.ndenumerate(np.asarray([] if texts is None else texts)):
+        *colour, alpha = mesh.cmap(values[i, j])
+        dark = alpha == 1 and sum(colour) < 1.7
+        ax.text(
+            j,
+            i,
+            text,
+            ha="center",
+            va="center",
+            size=size,
+            color="white" if dark else "black",
+            in_layout=False,
+        )
+    ax.set(
+        aspect="equal", xticks=range(values.shape[1]), yticks=range(values.shape[0]), ylim=edges[1][[-1, 0]]
+    )
+    ax.spines[:].set_visible(False)
+
+
 class Plot(Figure):
     """A figure that shows itself in a notebook and needs no pyplot."""
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height), layout="constrained")
+        self._bounds: Bbox | None = None
+        self._rendered: dict[tuple[str, int], bytes] = {}
 
     def stamp(self, text: str) -> None:
         """Say below the figure what it was measured on."""
         lines = textwrap.fill(text, int(self.get_figwidth() * 21))
         self.text(0.0, -0.01, lines, fontsize=6, color=GREY, va="top")
 
-    def save(self, stem: Path) -> "Plot":
+    def save(self, stem: str | Path) -> "Plot":
         """Write `stem`.png and `stem`.pdf."""
         for kind in ("png", "pdf"):
-            with staged(stem.with_name(f"{stem.name}.{kind}"), overwrite=True) as draft:
+            with staged(Path(f"{stem}.{kind}"), overwrite=True) as draft:
                 draft.write_bytes(self.render(kind))
         return self
 
     @styled
     def render(self, kind: str, dpi: int = 200) -> bytes:
         """Return the figure as "png", "pdf" or "svg". Undated, a redrawn file does not change."""
-        undated: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-        stream = io.BytesIO()
-        self.savefig(stream, format=kind, dpi=dpi, bbox_inches="tight", metadata=undated.get(kind))
-        return stream.getvalue()
+        if self.stale or self._bounds is None:  # laying out costs more than drawing, so it is done once
+            self.draw_without_rendering()
+            self._bounds, self._rendered = self.get_tightbbox().padded(0.1), {}
+        if (kind, dpi) not in self._rendered:
+            undated: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind, {})
+            stream, engine = io.BytesIO(), self.get_layout_engine()
+            self.set_layout_engine(None)
+            try:
+                self.savefig(stream, format=kind, dpi=dpi, bbox_inches=self._bounds, metadata=undated)
+            finally:
+                self.set_layout_engine(engine)
+            self._rendered[kind, dpi], self.stale = stream.getvalue(), False
+        return self._rendered[kind, dpi]
 
-    def _repr_png_(self) -> bytes:
-        return self.render("png", dpi=130)
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        """Show the picture that `save` writes, at 130 pixels an inch."""
+        png = self.render("png")
+        assert self._bounds is not None
+        return png, {"width": round(130 * self._bounds.width)}

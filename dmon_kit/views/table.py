@@ -1,14 +1,14 @@
-"""A table that shows itself in a notebook, and is written as CSV, Markdown and LaTeX."""
+"""A DataFrame with a caption, which shows itself in a notebook and saves as CSV, Markdown and LaTeX."""
 
-import csv
 import html
-import io
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+import pandas as pd
 
 from dmon_kit.files import write_text
 
@@ -24,105 +24,90 @@ class Score:
     digits: int = 1
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Self | str":
-        if not values:
+    def of(cls, values: Iterable[float]) -> "Self | str":
+        found = [value for value in values if pd.notna(value)]
+        if not found:
             return NOT_RUN
-        return cls(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
+        return cls(statistics.fmean(found), statistics.stdev(found) if len(found) > 1 else None)
 
     def __str__(self) -> str:
-        return f"{self.mean:.{self.digits}f}" + (
-            "" if self.spread is None else f" ± {self.spread:.{self.digits}f}"
-        )
+        spread = "" if self.spread is None else f" ± {self.spread:.{self.digits}f}"
+        return f"{self.mean:.{self.digits}f}{spread}"
 
 
-Cell = Score | str | int | None
+def summarised(rows: pd.DataFrame, by: list[str], scores: Mapping[str, Any]) -> pd.DataFrame:
+    """Return a line for each group of `rows`: its number of seeds, then a `Score` for each of `scores`."""
+    rows = rows.assign(Seeds=rows.seed.where(rows.macro_f1.notna()), **scores)
+    how = {"Seeds": "nunique"} | dict.fromkeys(scores, Score.of)
+    return rows.groupby(by, sort=False).agg(how).astype(object).reset_index()
 
 
 @dataclass
 class Table:
-    """Rows map column names to cells. Whatever text they hold stays text in every format."""
+    """Whatever text its cells hold stays text in every format."""
 
     caption: str
-    rows: list[dict[str, Cell]]
+    frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.rows for name in row))
+    def __post_init__(self) -> None:
+        self.frame = self.frame.reset_index(drop=True).astype(object)
 
-    def save(self, stem: Path) -> Self:
+    def save(self, stem: str | Path) -> Self:
         """Write `stem`.csv, `stem`.md and `stem`.tex."""
         for suffix, text in {"csv": self.csv(), "md": self.markdown(), "tex": self.latex()}.items():
-            write_text(stem.with_name(f"{stem.name}.{suffix}"), text)
+            write_text(Path(f"{stem}.{suffix}"), text)
         return self
 
     def csv(self) -> str:
         """Numbers stay numbers: a spread gets a column of its own. The caption is the last column."""
-        flat: list[dict[str, object]] = []
-        for row in self.rows:
-            flat.append({})
-            for name, cell in row.items():
-                flat[-1][name] = round(cell.mean, 2) if isinstance(cell, Score) else cell
-                if isinstance(cell, Score) and cell.spread is not None:
-                    flat[-1][f"{name} sd"] = round(cell.spread, 2)
-        names = [
-            n for column in self.columns for n in (column, f"{column} sd") if any(n in row for row in flat)
-        ]
-        lines: list[Sequence[object]] = [
-            [*names, "Caption"],
-            *([*map(row.get, names), None if k else self.caption] for k, row in enumerate(flat)),
-        ]
-        stream = io.StringIO()
-        csv.writer(stream, lineterminator="\n").writerows([map(_no_formula, line) for line in lines])
-        return stream.getvalue()
+        columns = {}
+        for name, cells in self.frame.items():
+            columns[name] = [round(cell.mean, 2) if isinstance(cell, Score) else cell for cell in cells]
+            spreads = [getattr(cell, "spread", None) for cell in cells]
+            if any(spread is not None for spread in spreads):
+                columns[f"{name} sd"] = [spread and round(spread, 2) for spread in spreads]
+        safe = {_no_formula(name): list(map(_no_formula, cells)) for name, cells in columns.items()}
+        flat = pd.DataFrame(safe, dtype=object).assign(Caption=pd.Series([_no_formula(self.caption)]))
+        return flat.to_csv(index=False, lineterminator="\n")
 
     def markdown(self) -> str:
-        head, *body = (f"| {' | '.join(map(markdown_text, line))} |" for line in self._lines())
-        rule = "|" + "".join("--:|" if numeric else "---|" for numeric in self._numeric())
+        sides = ["right" if numeric else "left" for numeric in self._numeric()]
+        text = self._text(markdown_text)
+        body = text.to_markdown(index=False, disable_numparse=True, colalign=sides if len(text) else None)
         notes = "".join(f"\n- {markdown_text(note)}" for note in self.notes)
-        return "\n".join([markdown_text(self.caption), "", head, rule, *body, notes]).strip() + "\n"
+        return "\n".join([markdown_text(self.caption), "", re.sub(" {2,}", " ", body), notes]).strip() + "\n"
 
     def latex(self) -> str:
-        head, *body = (" & ".join(map(_latex_text, line)) + r" \\{}" for line in self._lines())
-        columns = "".join("r" if numeric else "l" for numeric in self._numeric())
+        sides = "".join("r" if numeric else "l" for numeric in self._numeric())
         lines = [
             r"% Needs \usepackage{booktabs,adjustbox}.",
-            r"\begin{table*}\centering\small",
-            rf"\begin{{adjustbox}}{{max width=\textwidth}}\begin{{tabular}}{{{columns}}}",
-            *(r"\toprule", head.removesuffix("{}"), r"\midrule{}", *body),
-            r"\end{tabular}\end{adjustbox}",
+            r"\begin{table*}\centering\small\begin{adjustbox}{max width=\textwidth}",
+            self._text(_latex_text).to_latex(index=False, column_format=sides).strip(),
+            r"\end{adjustbox}",
             rf"\caption{{{_latex_text(' '.join([self.caption, *self.notes]))}}}",
             r"\end{table*}",
         ]
-        lines[-4] = lines[-4].removesuffix("{}") + r" \bottomrule"
         return "\n".join(lines) + "\n"
 
     def _repr_html_(self) -> str:
-        def line(cells: list[str], tag: str) -> str:
-            sides = ("right" if numeric else "left" for numeric in self._numeric())
-            parts = (
-                f'<{tag} style="text-align:{s}">{html.escape(c)}</{tag}>'
-                for c, s in zip(cells, sides, strict=True)
-            )
-            return f"<tr>{''.join(parts)}</tr>"
-
-        head, *body = self._lines()
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
-        page = (
-            f"<p>{html.escape(self.caption)}</p><table><thead>{line(head, 'th')}</thead>"
-            f"<tbody>{''.join(line(cells, 'td') for cells in body)}</tbody></table><ul>{notes}</ul>"
-        )
+        with pd.option_context("display.max_colwidth", None):
+            body = re.sub(r"\n *", "", self._text(str).to_html(index=False, border=0))
+        page = f"<p>{html.escape(self.caption)}</p>{body}<ul>{notes}</ul>"
         return re.sub(r"[$\\]", r"<span>\g<0></span>", page)  # or MathJax would typeset what lies between two
 
     def __repr__(self) -> str:
         return self.markdown()
 
-    def _lines(self) -> list[list[str]]:
-        columns = self.columns
-        return [columns, *(["" if row.get(c) is None else str(row[c]) for c in columns] for row in self.rows)]
+    def _text(self, escape: Callable[[str], str]) -> pd.DataFrame:
+        cells = [
+            ["" if pd.isna(cell) else escape(str(cell)) for cell in line] for line in self.frame.to_numpy()
+        ]
+        return pd.DataFrame(cells, columns=list(map(escape, self.frame.columns)), dtype=object)
 
     def _numeric(self) -> list[bool]:
-        return [any(isinstance(row.get(name), Score | int) for row in self.rows) for name in self.columns]
+        return [any(isinstance(cell, Score | int) for cell in cells) for _, cells in self.frame.items()]
 
 
 def markdown_text(text: str) -> str:
@@ -131,11 +116,11 @@ def markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
+    """pandas leaves |, < and > as they are, and a [ or * that LaTeX would take for an option."""
     commands = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "|": "textbar"}
     commands |= {"<": "textless", ">": "textgreater", "±": "textpm"}
-    escapes = {sign: f"\\{name}{{}}" for sign, name in commands.items()} | {
-        sign: f"\\{sign}" for sign in "&%$#_{}"
-    }
+    escapes = {sign: f"\\{name}{{}}" for sign, name in commands.items()}
+    escapes |= {sign: f"\\{sign}" for sign in "&%$#_{}"} | {"[": "{[}", "*": "{*}"}
     return " ".join(text.split()).translate(str.maketrans(escapes))
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from dmon_kit.views.diagrams import draw_matrix
-from dmon_kit.views.style import GREY, Plot, styled
+from dmon_kit.views.style import GREY, Plot, heatmap, styled
 
 
 @styled
@@ -26,11 +25,8 @@ def heatmaps(matrices: Mapping[str, ArrayLike], *, numbers: bool = True) -> Plot
     """Draw matrices of values from 0 to 1 side by side, under their names."""
     plot = Plot(2.1 * len(matrices) + 0.2, 2.3)
     axes = plot.subplots(1, len(matrices), squeeze=False)[0]
-    look = {"cmap": "Blues", "vmin": 0, "vmax": 1, "cbar": False, "square": True, "linewidths": 0.8}
     for ax, (title, cells) in zip(axes, matrices.items(), strict=True):
-        sns.heatmap(
-            np.asarray(cells, dtype=float), annot=numbers, fmt=".2f", annot_kws={"size": 7}, ax=ax, **look
-        )
+        heatmap(ax, cells, np.char.mod("%.2f", np.asarray(cells, dtype=float)) if numbers else None)
         _name_axes(ax, title)
     return plot
 

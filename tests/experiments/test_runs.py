@@ -1,6 +1,7 @@
 import json
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import time
@@ -11,10 +12,9 @@ import pytest
 
 import dmon_kit as dk
 from dmon_kit.experiments.records import Record, with_links
-from dmon_kit.experiments.runs import make_job, results_folder
+from dmon_kit.experiments.systems import SYSTEMS, make_run, results_folder, settings_of
 from dmon_kit.relations.settings import RelationSettings
-
-COMMITTED = Path(__file__).parents[2] / "results"
+from dmon_kit.system import System
 
 
 def outcome(record):
@@ -50,26 +50,48 @@ def test_a_finished_run_is_not_repeated_and_missing_weights_are_trained_again(ti
     assert path.read_bytes() == written
 
 
+def test_a_model_that_is_trained_again_brings_its_own_metrics(tiny, sample, results):
+    """The record is made to say what other hardware might have scored."""
+    first = dk.train("sample", "demo", **tiny)
+    shutil.rmtree(first.model_folder)
+    first.record.metrics["test"]["macro_f1"] = 1.0
+    first.record.write(first.path)
+
+    run, docs = dk.train("sample", "demo", **tiny), sample.splits["test"]
+    assert run.metrics["test"]["macro_f1"] == 1.0
+    scores = dk.score(docs, run.model.predict_many(docs))
+    assert scores == run.metrics["test"] == dk.train("sample", "demo", **tiny).metrics["test"]
+    assert dk.results("demo").query("split == 'test'").macro_f1.tolist() == [1.0]
+
+
+@pytest.mark.parametrize("system", [name for name in SYSTEMS if name != "llm"])
+def test_every_system_trains_by_its_name(system, tiny):
+    settings = {name: value for name, value in (tiny | {"epochs": 1}).items() if name in settings_of(system)}
+    run = dk.train("sample", "demo", system=system, limit=3, **settings)
+    assert (run.record.system, list(run.metrics)) == (system, ["dev", "test"])
+    assert isinstance(run.build(run, ["none"]), System)
+
+
 def test_a_seed_repeats_also_across_a_kill(tiny, tmp_path, capsys):
     arguments = tiny | {"epochs": 6, "frozen_layers": 1, "window": 3, "system": "dmon"}
-    job = make_job("sample", "demo", **arguments)
+    run = make_run("sample", "demo", **arguments)
     code = f"import dmon_kit as dk; dk.train('sample', 'demo', **{arguments!r})"
     with subprocess.Popen([sys.executable, "-c", code]) as process:
-        while process.poll() is None and not job.checkpoint.exists():
+        while process.poll() is None and not run.checkpoint.exists():
             time.sleep(0.01)
         process.kill()
-    assert not job.path.exists()
+    assert not run.path.exists()
 
     resumed = dk.train("sample", "demo", **arguments).record
     assert "Resuming after epoch" in capsys.readouterr().out
-    assert not job.checkpoint.exists()
+    assert not run.checkpoint.exists()
     assert outcome(resumed) == outcome(dk.train("sample", "demo", results=tmp_path, **arguments).record)
     assert outcome(resumed) != outcome(dk.train("sample", "demo", seed=1, **arguments).record)
 
 
 def test_the_id_follows_settings_data_and_revision(sample, monkeypatch):
     def name(corpus="sample", **changes):
-        return make_job(corpus, "cpu", "dmon", **changes).id
+        return make_run(corpus, "cpu", "dmon", **changes).id
 
     other = replace(sample, splits=sample.splits | {"dev": sample.splits["dev"][1:]})
     before = name()
@@ -150,15 +172,15 @@ def test_the_paper_profile_names_a_backbone_that_cannot_be_had(tmp_path, results
     ],
 )
 def test_a_damaged_or_newer_record_is_named_not_skipped(content, message):
-    job = make_job("sample", "demo", "dmon")
-    job.path.parent.mkdir(parents=True)
-    job.path.write_text(content)
-    with pytest.raises(dk.InputError, match=f"{job.id}.json.*{message}"):
+    run = make_run("sample", "demo", "dmon")
+    run.path.parent.mkdir(parents=True)
+    run.path.write_text(content)
+    with pytest.raises(dk.InputError, match=f"{run.id}.json.*{message}"):
         dk.train("sample", "demo", system="dmon")
 
 
-def test_committed_records_open_whole():
-    paths = [*COMMITTED.glob("cpu/runs/*.json"), *COMMITTED.glob("cpu/search/*.json")]
+def test_committed_records_open_whole(committed):
+    paths = [*committed.glob("cpu/runs/*.json"), *committed.glob("cpu/search/*.json")]
     assert paths
     for path in paths:
         assert Record.read(path).model_dump() == json.loads(path.read_text())

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from dmon_kit.experiments.statistics import Effect, effect, macro_f1
+from dmon_kit.experiments.statistics import Effect, effect
+from dmon_kit.metrics import macro_f1
 
 
 def simulate(random, links, recall, seed_noise=0.02):

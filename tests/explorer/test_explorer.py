@@ -123,7 +123,7 @@ def test_what_counts_as_gold(sample, model):
 
 def test_a_record_shows_the_links_of_its_model(sample, tiny_run):
     live = explore(sample, tiny_run)
-    for docs, record in [(sample, tiny_run._job.path), (sample.splits["test"], tiny_run.record)]:
+    for docs, record in [(sample, tiny_run.path), (sample.splits["test"], tiny_run.record)]:
         stored = explore(docs, record)
         assert set(stored._page["maps"]) == LINKS < set(live._page["maps"])
         assert all((cells(stored, name) == cells(live, name)).all() for name in LINKS)
@@ -132,9 +132,10 @@ def test_a_record_shows_the_links_of_its_model(sample, tiny_run):
 
 
 def test_a_run_without_weights_is_not_trained_again(sample, tiny_run, tmp_path):
-    run = type(tiny_run)(tiny_run.record, replace(tiny_run._job, results=tmp_path / "empty"))
+    run = replace(tiny_run, folder=tmp_path / "bare")
+    tiny_run.record.write(run.path)
     assert set(explore(sample, run)._page["maps"]) == LINKS
-    assert not (tmp_path / "empty").exists()
+    assert not run.model_folder.exists()
 
 
 def test_a_record_of_other_documents_is_refused(sample, tiny_run):
@@ -155,7 +156,7 @@ def test_a_record_of_other_documents_is_refused(sample, tiny_run):
         ("sample", None, "Cannot explore a str"),
         ([], None, "nothing to explore"),
         (letters("a", 2), 3, "Cannot explore with a int"),
-        (letters("a", 2), "missing.json", "Cannot open the record"),
+        (letters("a", 2), "missing.json", "no record or saved model"),
         (letters("a", 2), letters("a", 3), "other units"),
     ],
 )
@@ -228,5 +229,5 @@ def test_a_record_needs_no_torch(tiny_run):
         "import sys, dmon_kit as dk; from dmon_kit.views.explorer import explore;"
         "print(*explore(dk.load_corpus('sample'), sys.argv[1])._page['maps'], 'torch' in sys.modules)"
     )
-    said = subprocess.check_output([sys.executable, "-c", code, tiny_run._job.path], text=True)
+    said = subprocess.check_output([sys.executable, "-c", code, tiny_run.path], text=True)
     assert said.split() == ["gold", "vote", "errors", "head", "tail", "False"]

@@ -7,9 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from dmon_kit.document import Corpus, Document, Link, Unit
-from dmon_kit.experiments.llm_job import LLMJob
-from dmon_kit.relations.llm.service import Service
-from dmon_kit.relations.llm.settings import TEMPLATES, LLMSettings, server_of
+from dmon_kit.experiments.systems import make_run
+from dmon_kit.llm.settings import TEMPLATES, LLMSettings, Service
 
 
 class Scripted(ThreadingHTTPServer):
@@ -93,16 +92,12 @@ def llm_settings():
 
 
 @pytest.fixture
-def served_job(server, small, llm_settings, results):
+def served(server, small):
+    """Make a run that asks the scripted server about the small corpus."""
+
     def build(limits=None, **changes):
-        usual = {"max_requests": 1000, "max_tokens": 10**6, "concurrency": 1, "timeout": 60, "retries": 1}
-        return LLMJob(
-            system="llm",
-            settings=llm_settings(**{"server": server_of(server.url)} | changes),
-            corpus=small,
-            profile="demo",
-            results=results / "demo",
-            service=Service(server.url, **usual | (limits or {})),
-        )
+        usual = {"max_tokens": 10**6, "concurrency": 1, "timeout": 60, "retries": 1}
+        service = Service(base_url=server.url, **usual | (limits or {}))
+        return make_run(small, "cpu", "llm", **{"model": "m", "service": service} | changes)
 
     return build

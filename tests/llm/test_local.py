@@ -9,10 +9,10 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from dmon_kit.errors import InputError
-from dmon_kit.relations.llm.local import LocalModel
-from dmon_kit.relations.llm.packing import PackedDecoder
-from dmon_kit.relations.llm.prompts import Question
-from dmon_kit.relations.llm.replies import ReplyCache
+from dmon_kit.llm.local import LocalModel
+from dmon_kit.llm.packing import PackedDecoder
+from dmon_kit.llm.prompts import Question
+from dmon_kit.llm.replies import ReplyCache
 
 CHOICES = ["elab", *(f"{stem}-{end}" for stem in ("elab", "x", "z") for end in "abcdefgh")]
 

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from dmon_kit.document import Link
 from dmon_kit.errors import InputError
-from dmon_kit.relations.llm.prompts import make_prompt
+from dmon_kit.llm.prompts import make_prompt
 
 KINDS = ["pair", "document"]
 
 
 @pytest.fixture(scope="module")
 def prompts(llm_settings, sample):
-    return {kind: make_prompt(llm_settings(kind), sample) for kind in KINDS}
+    return {kind: make_prompt(llm_settings(kind), sample.splits["train"], sample.labels) for kind in KINDS}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -28,7 +28,9 @@ def test_questions_cover_each_cell_off_the_diagonal_once(prompts, document, kind
 @pytest.mark.parametrize("kind", KINDS)
 def test_shots_come_from_train_and_follow_the_seed(llm_settings, sample, kind):
     def shots(count, seed):
-        prompt = make_prompt(llm_settings(kind, shots=count, seed=seed), sample)
+        prompt = make_prompt(
+            llm_settings(kind, shots=count, seed=seed), sample.splits["train"], sample.labels
+        )
         return prompt.questions(sample.splits["test"][0])[0].messages[:-1]
 
     assert shots(0, 0) == []
@@ -40,25 +42,28 @@ def test_shots_come_from_train_and_follow_the_seed(llm_settings, sample, kind):
 
 
 def test_pair_shots_are_linked_and_unlinked_in_turn(llm_settings, small):
-    question = make_prompt(llm_settings("pair", shots=4), small).questions(small.splits["dev"][0])[0]
+    question = make_prompt(llm_settings("pair", shots=4), small.splits["train"], small.labels).questions(
+        small.splits["dev"][0]
+    )[0]
     assert [turn["content"] for turn in question.messages[1::2]] == ["support", "none"] * 2
 
 
 def test_a_shot_reads_back_as_its_links(llm_settings, small):
-    prompt = make_prompt(llm_settings(), small)
+    prompt = make_prompt(llm_settings(), small.splits["train"], small.labels)
     (question,) = prompt.questions(small.splits["dev"][0])
     assert prompt.read(question, question.messages[1]["content"]).links == small.splits["train"][0].links
 
 
 def test_too_many_shots(llm_settings, small):
     with pytest.raises(InputError, match="gives 2 shots"):
-        make_prompt(llm_settings(shots=3), small)
+        make_prompt(llm_settings(shots=3), small.splits["train"], small.labels)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_question_does_not_depend_on_the_gold_links(prompts, sample, kind):
     doc = sample.splits["test"][0]
-    assert prompts[kind].questions(doc) == prompts[kind].questions(replace(doc, links=[]))
+    asked = [list(map(vars, prompts[kind].questions(one))) for one in (doc, replace(doc, links=[]))]
+    assert asked[0] == asked[1]
 
 
 @given(st.text(min_size=1))
@@ -97,6 +102,9 @@ def test_reading_a_label(prompts, document, reply, labels):
         ('[[true, 2, "support"]]', None),
         ('[[2, 1, "support"], [', None),
         ("No links.", None),
+        ('Unit [2] supports unit [1], so: [[2, 1, "support"]]', (1, 0)),
+        ("Units [1, 2] have nothing to do with each other: []", (0, 0)),
+        ("Unit [2] supports unit [1].", None),
         pytest.param("[" * 10**5, None, id="deep"),
     ],
 )
@@ -130,4 +138,4 @@ def test_whatever_is_read_makes_a_valid_document(prompts, document, items):
 def test_a_faulty_template_is_explained(llm_settings, small, tmp_path, text, message):
     (tmp_path / "own.jinja").write_text(text)
     with pytest.raises(InputError, match=message):
-        make_prompt(llm_settings(template=str(tmp_path / "own.jinja")), small)
+        make_prompt(llm_settings(template=str(tmp_path / "own.jinja")), small.splits["train"], small.labels)

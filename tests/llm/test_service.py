@@ -5,7 +5,8 @@ import threading
 import pytest
 
 from dmon_kit.errors import InputError
-from dmon_kit.relations.llm.service import PATIENCE
+from dmon_kit.experiments.records import Record
+from dmon_kit.llm.service import PATIENCE
 
 pytest.importorskip("openai")
 
@@ -20,16 +21,15 @@ def about(name, request):
     return f'"{name} a"' in request["messages"][-1]["content"]
 
 
-def test_right_answers_score_full_marks_and_are_not_asked_for_twice(server, served_job):
+def test_right_answers_score_full_marks_and_are_not_asked_for_twice(server, served):
     server.script = lambda request: RIGHT
-    job = served_job()
-    record = job.run()
+    run = served()
+    record = run.finish().record
     assert record.metrics["test"]["macro_f1"] == record.metrics["test"]["macro_f1_answered"] == 100
     assert server.keys == {"Bearer made-up-secret"}
     assert server.requests[0].keys() == {"model", "messages", "max_tokens", "temperature"}
-    job.path.unlink()
-    assert job.unanswered() == []
-    assert job.run().found == record.found
+    run.path.unlink()
+    assert served().finish().record.found == record.found
     assert len(server.requests) == 3
 
 
@@ -48,9 +48,9 @@ def test_right_answers_score_full_marks_and_are_not_asked_for_twice(server, serv
         (lambda server: '[[2, 1, "support"', "unreadable", 1),
     ],
 )
-def test_a_failed_reply_links_nothing_and_is_counted(server, served_job, answer, reason, attempts):
+def test_a_failed_reply_links_nothing_and_is_counted(server, served, answer, reason, attempts):
     server.script = lambda request: answer(server) if about("one", request) else RIGHT
-    record = served_job({"timeout": 60 if answer(server) else 3}).run()
+    record = served({"timeout": 60 if answer(server) else 3}).finish().record
     assert record.predictions["test"]["one"] == []
     assert record.found["splits"]["test"]["failures"] == {reason: 1}
     assert sum(about("one", request) for request in server.requests) == attempts
@@ -60,7 +60,7 @@ def test_a_failed_reply_links_nothing_and_is_counted(server, served_job, answer,
     assert metrics["macro_f1_answered"] == 100
 
 
-def test_answered_cells_with_the_pair_prompt(server, served_job):
+def test_answered_cells_with_the_pair_prompt(server, served):
     """Asked about b, the model is unreadable but for `one`, where it links b to both a and c."""
 
     def script(request):
@@ -68,33 +68,34 @@ def test_answered_cells_with_the_pair_prompt(server, served_job):
         return "support" if "one b" in source else "hm" if ' b"' in source else "none"
 
     server.script = script
-    metrics = served_job(prompt="pair").run().metrics["test"]
+    metrics = served(prompt="pair").finish().metrics["test"]
     assert metrics["failure_rate"] == pytest.approx(100 * 4 / 18)
     assert metrics["macro_f1_answered"] == pytest.approx(100 * (42 / 43 + 2 / 3) / 2)
 
 
-def test_no_answered_score_without_an_answer(server, served_job):
+def test_no_answered_score_without_an_answer(server, served):
     server.script = lambda request: "I would rather not."
-    metrics = served_job().run().metrics["test"]
+    metrics = served().finish().metrics["test"]
     assert metrics["failure_rate"] == 100
     assert "macro_f1_answered" not in metrics
 
 
 @pytest.mark.parametrize("status", [429, 500, 503])
-def test_a_passing_error_is_retried(server, served_job, status):
+def test_a_passing_error_is_retried(server, served, status):
     server.script = lambda request: error(status) if len(server.requests) == 1 else RIGHT
-    assert served_job().run().metrics["test"]["failure_rate"] == 0
+    assert served().finish().metrics["test"]["failure_rate"] == 0
     assert len(server.requests) == 4
 
 
-def test_only_missing_replies_are_asked_for_again(server, served_job):
-    server.script = lambda request: error(500) if about("two", request) else "unreadable"
-    job = served_job()
-    job.run()
-    job.path.unlink()
+def test_running_again_mends_an_outage_and_asks_only_for_the_missing_replies(server, served):
+    server.script = lambda request: error(500) if about("two", request) else RIGHT
+    run = served().finish()
+    assert (run.done, run.metrics["test"]["failure_rate"]) == (False, pytest.approx(100 / 3))
+    server.script = lambda request: RIGHT
     server.requests.clear()
-    job.run()
-    assert server.requests and all(about("two", request) for request in server.requests)
+    run = served().finish()
+    assert [about("two", request) for request in server.requests] == [True]
+    assert (run.done, Record.read(run.path).metrics["test"]["macro_f1"]) == (True, 100)
 
 
 @pytest.mark.parametrize(
@@ -107,75 +108,75 @@ def test_only_missing_replies_are_asked_for_again(server, served_job):
         (error(400, "Unsupported parameter: 'max_tokens'"), "Set reasoning to True"),
     ],
 )
-def test_a_hopeless_error_stops_at_the_first_request(server, served_job, answer, cure):
+def test_a_hopeless_error_stops_at_the_first_request(server, served, answer, cure):
     server.script = lambda request: answer
-    job = served_job({"concurrency": 4})
+    run = served({"concurrency": 4, "retries": 0})
     with pytest.raises(InputError, match=cure) as caught:
-        job.run()
+        run.finish()
     assert len(server.requests) == 1
-    assert not job.path.exists()
+    assert not run.path.exists()
     assert "made-up-secret" not in str(caught.value) and "sk-ab" not in str(caught.value)
     assert caught.value.__suppress_context__
 
 
-def test_a_run_stopped_by_the_quota_resumes(server, served_job):
+def test_a_run_stopped_by_the_quota_resumes(server, served):
     server.script = lambda r: error(429, type="insufficient_quota") if len(server.requests) == 6 else "none"
-    job = served_job(prompt="pair")
+    run = served({"retries": 0}, prompt="pair")
     with pytest.raises(InputError, match="quota"):
-        job.run()
-    assert (len(server.requests), len(job.unanswered())) == (6, 13)
-    assert job.run().metrics["test"]["failure_rate"] == 0
+        run.finish()
+    assert len(server.requests) == 6
+    assert run.finish().metrics["test"]["failure_rate"] == 0
     assert len(server.requests) == 19
 
 
 @pytest.mark.parametrize(("prompt", "sent"), [("pair", PATIENCE), ("document", 3)])
-def test_a_broken_service_leaves_no_record(server, served_job, prompt, sent):
+def test_a_broken_service_leaves_no_record(server, served, prompt, sent):
     server.script = lambda request: error(500, "out of memory")
-    job = served_job({"retries": 0}, prompt=prompt)
+    run = served({"retries": 0}, prompt=prompt)
     with pytest.raises(InputError, match=r"no answer.*out of memory"):
-        job.run()
+        run.finish()
     assert len(server.requests) == sent
-    assert not job.path.exists()
+    assert not run.path.exists()
 
 
-def test_the_token_cap_holds_when_the_estimate_was_too_low(server, served_job):
+def test_the_token_cap_holds_when_the_estimate_was_too_low(server, served):
     server.script = lambda request: server.completion("none", tokens=600)
     with pytest.raises(InputError, match="1,200 tokens"):
-        served_job({"max_tokens": 1000}, prompt="pair").run()
+        served({"max_tokens": 1000}, prompt="pair").finish()
     assert len(server.requests) == 2
 
 
-def test_requests_run_side_by_side(server, served_job):
+def test_requests_run_side_by_side(server, served):
     both = threading.Barrier(2, timeout=30)
     server.script = lambda request: RIGHT if len(server.requests) == 1 or both.wait() >= 0 else None
-    assert served_job({"concurrency": 2, "retries": 0}).run().metrics["test"]["macro_f1"] == 100
+    assert served({"concurrency": 2, "retries": 0}).finish().metrics["test"]["macro_f1"] == 100
 
 
-def test_a_reasoning_model_gets_no_temperature(server, served_job):
-    served_job(reasoning=True, reply_tokens=999).run()
+def test_a_reasoning_model_gets_no_temperature(server, served):
+    served(reasoning=True, reply_tokens=999).finish()
     assert server.requests[0].keys() == {"model", "messages", "max_completion_tokens"}
     assert server.requests[0]["max_completion_tokens"] == 999
 
 
-def test_neither_key_nor_address_is_stored(server, served_job, results, capsys):
+def test_neither_key_nor_address_is_stored(server, served, results, capsys):
     server.script = lambda request: server.completion("[] made-up-secret", model="/home/weights.gguf")
-    job = served_job()
-    job.run()
+    run = served()
+    run.finish()
     stored = b"".join(file.read_bytes() for file in results.rglob("*") if file.is_file())
-    everything = stored.decode("latin-1") + str(capsys.readouterr()) + repr(job)
+    everything = stored.decode("latin-1") + str(capsys.readouterr()) + repr(run)
     assert "made-up-secret" not in everything and "127.0.0.1" not in everything
-    assert "weights.gguf" not in job.path.read_text()
+    assert "weights.gguf" not in run.path.read_text()
 
 
-def test_a_malformed_key_is_not_sent(server, served_job, monkeypatch):
+def test_a_malformed_key_is_not_sent(server, served, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "two\nlines")
     with pytest.raises(InputError, match="Set it again"):
-        served_job().run()
+        served().finish()
     assert not server.requests
 
 
-def test_a_damaged_cache_is_named(served_job, small, results):
-    (results / "demo/work").mkdir(parents=True)
-    (results / f"demo/work/replies-{small.fingerprint}.sqlite").write_text("not a database " * 20)
+def test_a_damaged_cache_is_named(served, small, results):
+    (results / "cpu/work").mkdir(parents=True)
+    (results / f"cpu/work/replies-{small.fingerprint}.sqlite").write_text("not a database " * 20)
     with pytest.raises(InputError, match=r"replies-.*Move it"):
-        served_job().run()
+        served().finish()

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dmon_kit.relations import decoding
+from dmon_kit.settings import THRESHOLDS
 
 
 def probabilities(n, seed):
@@ -34,7 +35,7 @@ def test_the_tree_is_the_likeliest_of_all_trees(n, seed):
     assert likelihood(found) == pytest.approx(max(map(likelihood, filter(acyclic, trees))), rel=1e-9, abs=0)
 
 
-@given(n=st.integers(1, 8), seed=st.integers(0, 9999), threshold=st.sampled_from(decoding.THRESHOLDS))
+@given(n=st.integers(1, 8), seed=st.integers(0, 9999), threshold=st.sampled_from(THRESHOLDS))
 def test_a_link_is_left_out_only_when_surer_ones_close_a_cycle_with_it(n, seed, threshold):
     p = probabilities(n, seed)
     found = decoding.acyclic(p, threshold)

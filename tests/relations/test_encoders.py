@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 import dmon_kit as dk
 from dmon_kit import backbone as backbones
 from dmon_kit.backbone import Backbone
-from dmon_kit.relations import steps
+from dmon_kit.backbone.tokens import in_windows, tokenize
+from dmon_kit.baselines.encoders import ENCODERS
 from dmon_kit.relations.encoders import Crop
 from dmon_kit.relations.layout import passages
-from dmon_kit.relations.predictor import ENCODERS, RelationModel
+from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.tokens import in_windows, tokenize
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def build(tiny_backbone):
     def build(**changes):
         settings = RelationSettings(backbone=tiny_backbone, **changes)
         torch.manual_seed(0)
-        return RelationModel(Backbone.pretrained(settings), ["none", "attack", "support"], settings)
+        return RelationModel(Backbone.pretrained(settings), ["none", "attack", "support"], settings, ENCODERS)
 
     return build
 
@@ -63,7 +63,7 @@ def test_cell_i_j_is_the_backbone_on_unit_i_then_unit_j(build, sample, pooling):
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_a_document_scores_the_same_alone_and_in_a_batch(build, sample, encoder):
     model, docs = build(encoder=encoder, width=8, position="absolute"), sample.splits["dev"]
-    for doc, together in zip(docs, steps.logits_of(model, steps.prepare(model, docs)), strict=True):
+    for doc, together in zip(docs, model.logits_of(model.prepare(docs)), strict=True):
         torch.testing.assert_close(together, model.logits(doc), atol=1e-5, rtol=1e-4)
 
 
@@ -166,7 +166,7 @@ def test_documents_with_no_unit_one_unit_or_no_token(build, encoder, texts):
 
 
 def test_too_many_units_are_refused(build):
-    with pytest.raises(dk.InputError, match=f"501 units, and the limit is {steps.MAX_UNITS}"):
+    with pytest.raises(dk.InputError, match="501 units, and the limit is 500"):
         build().predict(document(*["work"] * 501))
 
 

@@ -10,8 +10,8 @@ from dmon_kit.backbone import Backbone
 from dmon_kit.hardware import find_device, resolve_precision
 from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.training import cropped_loss, make_examples, train_relations
 from dmon_kit.training.loop import fit, schedule
-from dmon_kit.training.relations import cropped_loss, make_examples, train_relations
 
 
 def corpus_of(docs):
@@ -24,9 +24,9 @@ def test_the_model_overfits_three_documents(tiny, sample, encoder):
     settings = RelationSettings(
         **tiny | {"epochs": 60, "width": 32}, encoder=encoder, learning_rate=4e-3, clip=1.0
     )
-    model, history = train_relations(corpus_of(docs), settings)
+    model, history = train_relations(docs, docs, corpus_of(docs).labels, settings)
     assert dk.score(docs, model.predict_many(docs))["macro_f1"] == 100
-    assert history.curve[-1]["loss"] < history.curve[0]["loss"] / 5
+    assert history["curve"][-1]["loss"] < history["curve"][0]["loss"] / 5
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_the_best_epoch_on_dev_is_kept_and_patience_stops_the_run():
 
     settings = RelationSettings(epochs=5, patience=2, learning_rate=0.1, precision="fp32")
     history = fit(network, [0], lambda _: network(torch.ones(1)).sum(), evaluate, settings)
-    assert (history.best_epoch, len(set(seen))) == (2, 4)
+    assert (history["found"]["best_epoch"], len(set(seen))) == (2, 4)
     assert network.bias.item() == seen[1]
 
 

@@ -1,128 +1,134 @@
 """The runs, records, tables and figure of the segmentation study."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.experiments import segmentation as runs
-from dmon_kit.experiments.segmentation import SegmentationStudy, first_job
-from dmon_kit.experiments.statistics import macro_f1, stacked
-from dmon_kit.experiments.study import Study, jobs_of
-from dmon_kit.notebook import start
-from dmon_kit.segmentation.words import with_units
-from dmon_kit.views import segmentation as views
+from dmon_kit.experiments.claims import segmentation_findings
+from dmon_kit.experiments.records import Record
+from dmon_kit.experiments.statistics import stacked
+from dmon_kit.experiments.systems import ARCHITECTURES, make_run
+from dmon_kit.metrics import macro_f1
+from dmon_kit.plan import needed_runs
+from dmon_kit.reproduce import NOTEBOOKS
+from dmon_kit.segmentation.scores import link_f1
+from dmon_kit.segmentation.settings import SOURCES
+from dmon_kit.segmentation.words import find_words, with_units
 from dmon_kit.views.table import NOT_RUN, Score
 
 
-@pytest.fixture(scope="module")
-def study(tmp_path_factory, tiny):
+@pytest.fixture
+def tagger(tiny):
     """The `cpu` profile's procedure, with its search, on the sample and a tiny encoder."""
-    folder = str(tmp_path_factory.mktemp("study"))
-    return SegmentationStudy(
-        profile="cpu", corpus="sample", seeds=1, settings=tiny | {"epochs": 1}, results=folder
-    )
+    return make_run("sample", "cpu", "bilstm", backbone=tiny["backbone"], width=16, epochs=1)
 
 
-def test_a_tagger_takes_the_rate_that_was_best_on_dev(study):
-    job = first_job(runs.tagger_rows(study)["bilstm", "bert-input"])
-    record = job.run()
-    trials = [trial.record() for trial in job.trials]
+def test_a_tagger_takes_the_rate_that_was_best_on_dev(tagger):
+    record = tagger.finish().record
+    trials = [trial.record for trial in tagger.needs]
     assert [list(trial.metrics) for trial in trials] == [["dev"]] * 3
     best = max(trials, key=lambda trial: (trial.metrics["dev"]["macro_f1"], -trial.curve[0]["dev_loss"]))
     assert record.found["learning_rate"] == best.config["learning_rate"]
     assert record.curve[0]["dev_loss"] == best.curve[0]["dev_loss"]
     assert record.config["learning_rate"] is None
-    assert macro_f1(stacked([record], "test").sum((0, 1))) == pytest.approx(
-        record.metrics["test"]["macro_f1"]
+    counts = stacked([record.counts["test"]]).sum((0, 1))
+    assert macro_f1(counts) == pytest.approx(record.metrics["test"]["macro_f1"])
+
+
+def test_a_tagger_is_busy_while_one_of_its_trials_is(tagger):
+    with tagger.needs[1].lock():
+        assert tagger.busy
+    assert not tagger.busy
+
+
+@pytest.mark.slow
+def test_the_chain_scores_what_mine_finds(tiny, sample):
+    eager = tiny | {"learning_rate": 1e-2, "backbone_learning_rate": 3e-3, "epochs": 3}
+    segmenter, linker = (dk.train("sample", system=name, **eager) for name in ("segmenter", "dmon-plus"))
+    scores = dk.Study(profile="cpu", corpus="sample", seeds=1, settings=eager).sweep("chain")
+    found, gold = scores.set_index("split").loc["test"], sample.splits["test"]
+    mined = [dk.mine(doc.text, segmenter.model, model=linker.model) for doc in gold]
+    assert found.link_f1 == link_f1(gold, mined) > 0
+    assert found.link_f1_gold_units == pytest.approx(linker.metrics["test"]["link_f1"])
+    assert dk.views.chain_table(scores).frame["Link F1, raw text"].tolist() == [Score(found.link_f1)]
+
+
+@pytest.mark.slow
+def test_every_row_runs_and_fills_its_cells(tiny, tmp_path):
+    study = dk.Study(
+        profile="cpu", corpus="sample", seeds=1, settings=tiny | {"epochs": 1, "learning_rate": 1e-2}
     )
-
-
-def test_a_tagger_is_busy_while_one_of_its_trials_is(study):
-    job = first_job(runs.tagger_rows(study)["baseline", "bert-input"])
-    with job.trials[1]._lock():
-        assert job.busy()
-    assert not job.busy()
-
-
-@pytest.mark.slow
-def test_the_chain_scores_what_mine_finds(study, sample):
-    from dmon_kit.pipeline import load, mine
-    from dmon_kit.segmentation.scores import link_f1
-
-    chosen = study.settings | {"learning_rate": 1e-2, "backbone_learning_rate": 3e-3, "epochs": 3}
-    eager = study.model_copy(update={"settings": chosen})
-    job = first_job(runs.chain_row(eager))
-    job.segmenter.run(keep_model=True)
-    scores, gold = job.run().metrics["test"], sample.splits["test"]
-    segmenter, model = load(job.segmenter.model_folder), load(job.linker.model_folder)
-    assert scores["link_f1"] == link_f1(gold, [mine(doc.text, segmenter, model=model) for doc in gold]) > 0
-    assert scores["link_f1_gold_units"] == pytest.approx(job.linker.record().metrics["test"]["link_f1"])
-    assert views.chain_table(eager).rows[0]["Link F1, raw text"] == Score(scores["link_f1"])
-
-
-@pytest.mark.slow
-def test_every_row_runs_and_fills_its_cells(study, tmp_path):
-    fixed = study.model_copy(update={"settings": study.settings | {"learning_rate": 1e-2}})
-    assert runs.search_rows(fixed) == []
-    fixed.run(runs.rows(fixed))
-    table = views.segmentation_table(fixed)
-    assert {line["Embedding"] for line in table.rows if line["Macro-F1"] == NOT_RUN} == {"GloVe", "Flair"}
-    assert sum(isinstance(line["Macro-F1"], Score) for line in table.rows) == 14
-    assert "Published weighted F1" not in table.columns  # the paper did not use this corpus
-    plot = views.loss_curves(fixed).save(tmp_path / "loss")
+    study.sweep(list(ARCHITECTURES), embedding=study.embeddings)
+    assert dk.results("cpu", search=True).empty
+    taggers = study.sweep(list(ARCHITECTURES), embedding=list(SOURCES), train=False)
+    others = study.sweep(["all-inside", "most-frequent-tag", "sentences", "segmenter"])
+    table = dk.views.segmentation_table(pd.concat([taggers, others])).frame
+    assert set(table.Embedding[table["Macro-F1"] == NOT_RUN]) == {"GloVe", "Flair"}
+    assert sum(isinstance(cell, Score) for cell in table["Macro-F1"]) == 14
+    assert "Published weighted F1" not in table  # the paper did not use this corpus
+    plot = dk.views.loss_curves(taggers[taggers.system == "baseline"]).save(tmp_path / "loss")
     assert [len(ax.lines) for ax in plot.axes] == [0, 2, 2, 0]
 
 
-def test_the_cpu_profile_plans_ten_cells_and_never_calls_input_vectors_glove():
-    study = Study(profile="cpu")
-    taggers = [job for job in jobs_of(runs.rows(study)) if job.system in runs.ARCHITECTURES]
-    assert len([job for job in taggers if job.search]) == 10 * 3
-    assert len([job for job in taggers if not job.search]) == 9 * 3 + 1
+def test_the_cpu_profile_plans_ten_cells():
+    planned = needed_runs(NOTEBOOKS / "08_segmentation.ipynb", dk.Study(profile="cpu"))
+    taggers = {run.id: run.search for _, run in planned if run.system in ARCHITECTURES}
+    assert np.bincount(list(taggers.values())).tolist() == [9 * 3 + 1, 10 * 3]
 
-    lines = {(line["System"], line["Embedding"]): line for line in views.segmentation_table(study).rows}
-    assert lines["baseline", "GloVe"]["Published weighted F1"].mean == 86
-    assert lines["baseline", "BERT"]["Published weighted F1"].mean == 83
-    assert "Published weighted F1" not in lines["baseline", "BERT input vectors"]
-    assert {line["Weighted F1"] for line in lines.values()} == {NOT_RUN}
+
+def test_input_vectors_never_pass_for_glove(committed):
+    scores = dk.Study(profile="cpu", train=False, results=committed).sweep(
+        "baseline", embedding=list(SOURCES)
+    )
+    table = dk.views.segmentation_table(scores).frame.set_index("Embedding")
+    assert table["Published weighted F1"][["GloVe", "BERT"]].tolist() == [
+        Score(86, digits=0),
+        Score(83, digits=0),
+    ]
+    assert pd.isna(table["Published weighted F1"]["BERT input vectors"])
 
 
 @pytest.mark.parametrize(
-    ("profile", "static", "counts"), [("cpu", "bert-input", (6, 5)), ("paper", "glove", (9, 10))]
+    ("profile", "static", "counts"), [("cpu", "BERT input vectors", (6, 5)), ("paper", "GloVe", (9, 10))]
 )
-def test_each_comparison_differs_in_one_thing(profile, static, counts):
-    attention = contextual = 0
-    for claim, *pair in runs.comparisons(Study(profile=profile)):
-        with_x, without_x = (first_job(row).settings for row in pair)
-        if claim.startswith("Attention"):
-            attention += 1
-            assert with_x.architecture.startswith(f"{without_x.architecture}+")
-            assert with_x.embedding == without_x.embedding
-        else:
-            contextual += 1
-            assert with_x.architecture == without_x.architecture
-            assert with_x.embedding != without_x.embedding == static
-    assert (attention, contextual) == counts
+def test_each_claim_is_tested_on_every_pair_of_cells(profile, static, counts):
+    claims = segmentation_findings(dk.Study(profile=profile))[0].claim
+    assert (
+        claims.str.startswith("Attention").sum(),
+        claims.str.endswith(f"against {static})").sum(),
+    ) == counts
 
 
 def test_tagging_all_of_essays_inside_gives_the_papers_low_score_once_padding_counts(real_corpus):
     real_corpus("essays")
-    study = SegmentationStudy(profile="cpu")
-    study.run([runs.untrained_rows(study)["all-inside"]])
-    floor, *cells = views.low_cells_table(study).rows
+    floor = dk.views.low_cells_table(dk.Study(profile="cpu").sweep("all-inside")).frame.iloc[0]
     assert np.round([floor["Weighted F1"].mean, floor["With padding"].mean], 1).tolist() == [49.7, 66.6]
-    assert sum("Published weighted F1" in line for line in cells) == 5
 
 
-def test_parameters_are_checked():
-    assert start(SegmentationStudy, embeddings="glove, bert").embeddings == ("glove", "bert")
-    with pytest.raises(dk.InputError, match="embeddings"):
-        start(SegmentationStudy, embeddings="word2vec")
-    with pytest.raises(dk.InputError, match="Did you mean 'epochs'"):
-        start(SegmentationStudy, settings={"epoch": 1})
+def test_a_perfect_segmenter_scores_100_where_no_word_is_outside(sample):
+    def halved(doc):
+        words = find_words(doc.text)
+        return with_units(doc, [(words[0][0], words[2][1]), (words[3][0], words[-1][1])])
+
+    class Halves:
+        task = "segmentation"
+
+        def fit(self, train, dev, seed):
+            pass
+
+        def predict(self, doc):
+            return halved(doc)
+
+    corpus = dk.Corpus("halves", {split: list(map(halved, docs)) for split, docs in sample.splits.items()})
+    run = dk.train(corpus, "demo", system=Halves())
+    assert run.metrics["test"]["macro_f1"] == 100
+
+    run.record.metrics["test"]["macro_f1"] = 200 / 3  # as version 0.1 stored it
+    run.record.write(run.path)
+    assert Record.read(run.path).metrics["test"]["macro_f1"] == 100
 
 
 def test_a_corpus_that_cannot_be_tagged_fails_before_training(sample, tiny):
@@ -132,13 +138,3 @@ def test_a_corpus_that_cannot_be_tagged_fails_before_training(sample, tiny):
     nested = sample.splits | {"test": [with_units(sample.splits["test"][0], [(0, 20), (5, 9)])]}
     with pytest.raises(dk.InputError, match="overlap"):
         dk.train(replace(sample, splits=nested), "demo", system="segmenter", **tiny)
-
-
-@pytest.mark.slow
-def test_drawing_from_records_imports_no_torch():
-    code = (
-        "import sys; from dmon_kit.views import segmentation as v; s = v.Study(profile='cpu', train=False);"
-        "v.segmentation_table(s), v.low_cells_table(s), v.chain_table(s), v.loss_curves(s);"
-        "print('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

@@ -8,19 +8,20 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 import dmon_kit as dk
-from dmon_kit.experiments.segmentation import ARCHITECTURES
-from dmon_kit.experiments.segmentation_profiles import segmentation_profile
+from dmon_kit.experiments.profiles import PAPER
+from dmon_kit.experiments.systems import ARCHITECTURES
 from dmon_kit.segmentation.attention import Additive, MultiHead, heads_for
 from dmon_kit.segmentation.embeddings import embed
+from dmon_kit.segmentation.settings import TaggerSettings
 from dmon_kit.segmentation.taggers import Tagger
+from dmon_kit.segmentation.training import train_tagger
 from dmon_kit.segmentation.words import find_words, tags_of
-from dmon_kit.training.segmentation import train_tagger
 
 GLOVE = "the 0.5 1 -2\n. . . 9 9 9\ncars 3 0 0.25\ncafé 1 1 1\n"
 
 
 def settings(embedding, architecture="bilstm", **changes):
-    return segmentation_profile("paper").tagger_settings(architecture, embedding, **changes)
+    return TaggerSettings.checked(**PAPER.for_tagger(architecture, "", {"embedding": embedding, **changes}))
 
 
 @pytest.fixture
@@ -75,9 +76,8 @@ def test_every_architecture_learns_tags_that_its_vectors_give_away(sample, archi
     docs = sample.splits["train"][:2]
     given = {doc.text: 3 * torch.eye(6)[tags_of(doc)] for doc in docs}
     changes = {"width": 16, "dropout": 0.0, "batch_size": 1, "learning_rate": 3e-2, "epochs": 30}
-    corpus = dk.Corpus("easy", {"train": docs, "dev": docs})
-    _, history = train_tagger(corpus, given, settings("glove", architecture, **changes))
-    assert history.curve[history.best_epoch - 1]["dev_macro_f1"] > 90
+    _, history = train_tagger(docs, docs, given, settings("glove", architecture, **changes))
+    assert max(point["dev_macro_f1"] for point in history["curve"]) > 90
 
 
 @pytest.mark.parametrize("zipped", [False, True])

@@ -10,11 +10,12 @@ from hypothesis.extra.numpy import arrays
 from sklearn.metrics import f1_score
 
 import dmon_kit as dk
+from dmon_kit.baselines.floors import MostFrequentTag
 from dmon_kit.segmentation.decoding import best_valid_tags
-from dmon_kit.segmentation.floors import most_frequent_tag
 from dmon_kit.segmentation.scores import link_f1, score_tags
 from dmon_kit.segmentation.sentences import STRETCH, SentenceSplitter, find_sentences
 from dmon_kit.segmentation.words import TAGS, find_paragraphs, find_words, tags_of, with_tags, with_units
+from dmon_kit.settings import Settings
 
 PIECES = [
     "Cars",
@@ -124,7 +125,7 @@ def test_token_scores_are_those_of_scikit_learn(pairs):
     gold, guess = np.array(pairs).T
     scores = score_tags(np.split(gold, [1]), np.split(guess, [1]))
     for average in ("macro", "weighted"):
-        expected = f1_score(gold, guess, labels=range(3), average=average, zero_division=0)
+        expected = f1_score(gold, guess, average=average, zero_division=0)
         assert scores[f"{average}_f1"] == pytest.approx(100 * expected)
 
 
@@ -141,8 +142,9 @@ def test_spans_and_links_count_only_when_exact():
 
 
 def test_the_most_frequent_tag_falls_back_on_inside():
-    tagger = most_frequent_tag([marked("so we go so we so", (3, 11), (12, 14))])
-    assert tagger("so we fly").tolist() == tags("OBI").tolist()
+    tagger = MostFrequentTag(Settings(), [])
+    tagger.fit([marked("so we go so we so", (3, 11), (12, 14))], [], seed=0)
+    assert tagger.predict("so we fly").tags == tags("OBI").tolist()
 
 
 def test_essays_has_the_tokens_of_its_conll_copy(real_corpus):

@@ -1,17 +1,22 @@
 """The explorer: a document's relationship matrix, and why the model chose each link."""
 
+from pathlib import Path
 from typing import Any
 
-from dmon_kit.views.explorer.answers import open_model
-from dmon_kit.views.explorer.shelf import Documents, Shelf, as_splits
+from dmon_kit.experiments.runs import Run
+from dmon_kit.views.explorer.answers import corpus_of, find_run, open_model
+from dmon_kit.views.explorer.collection import Collection, Documents, as_splits
 from dmon_kit.views.explorer.widget import Explorer
 
 
-def explore(docs: Documents, model: Any = None) -> Explorer:
+def explore(docs: Documents | Run | str, model: Any = None, *, results: str | Path | None = None) -> Explorer:
     """Return a notebook widget for `docs`: a document, a list of them, a dict of splits, or a corpus.
 
-    `model` is a relation model, a run, a run record, the path of a saved model or of a record, or a list
-    of documents with predicted links. Without one, the documents' own links are shown.
+    `model` is a relation model, a run or its id, a run record, the path of a saved
+    model or of a record, or a list of documents with predicted links. Without one, the documents' own links
+    are shown. A run or its id may also come alone, and is then shown on its own corpus.
     """
+    if model is None and (run := find_run(docs, results)):
+        docs, model = corpus_of(run), run
     splits = as_splits(docs)
-    return Explorer(Shelf(splits, open_model(model, docs, splits)))
+    return Explorer(Collection(splits, open_model(find_run(model, results) or model, docs, splits)))

@@ -1,5 +1,6 @@
 """Where predictions come from: a model, a run record, or documents that hold them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,10 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dmon_kit.corpora import NAMES, load_corpus
 from dmon_kit.document import Corpus, Document, labels_of
 from dmon_kit.errors import InputError
 from dmon_kit.experiments.records import Record, with_links
+from dmon_kit.experiments.results import LISTED
 from dmon_kit.experiments.runs import Run
+from dmon_kit.experiments.systems import results_folder
+from dmon_kit.files import find_path, folders_tried
 from dmon_kit.metrics import confusion
 
 if TYPE_CHECKING:
@@ -44,8 +49,11 @@ class Source:
 
     @property
     def reach(self) -> dict[str, int]:
-        """How many cells each tower reads on either side: the widest kernel of each of its three layers."""
-        if "kernels" not in self.settings:
+        """How many cells each tower reads on either side: the widest kernel of each of its three layers.
+
+        Of a user's own tower that is not known.
+        """
+        if "kernels" not in self.settings or self.settings.get("tower"):
             return {}
         k = self.settings["kernels"]
         cells = max(k[:2]) // 2 + max(k[2:4]) // 2 + k[4] // 2
@@ -65,14 +73,13 @@ class Live(Source):
         return True
 
     def answer(self, split: str, doc: Document) -> Answer:
-        from dmon_kit.relations import steps
         from dmon_kit.relations.voter import margin
 
         logits = self.model.logits(doc)
         alone = logits if len(logits) == 2 else {}
         return Answer(
-            steps.link(self.model, doc, logits),
-            {name: steps.link(self.model, doc, {name: y}) for name, y in alone.items()},
+            self.model.link(doc, logits),
+            {name: self.model.link(doc, {name: y}) for name, y in alone.items()},
             {name: y.softmax(-1).numpy() for name, y in logits.items()},
             {name: margin(y).numpy() for name, y in logits.items()},
         )
@@ -96,14 +103,46 @@ class Stored(Source):
         return answer if answer and answer.predicted.units == doc.units else None
 
 
+def find_run(given: Any, results: str | Path | None) -> Run | Record | None:
+    """Return the run that `given` is or names: one that a table of scores has listed, or a record on disk."""
+    if isinstance(given, Run | Record):
+        return given
+    if (
+        not isinstance(given, str)
+        or not re.fullmatch(r"[\w+-]+-[0-9a-f]{12}", given)
+        or find_path(given).exists()
+    ):
+        return None
+    folder = results_folder(results)
+    for found in [None if results else LISTED.get(given), *folder.glob(f"*/*/{given}.json")]:
+        if isinstance(found, Run) and found.path.exists():
+            return replace(found)  # a copy, so that the list keeps no model in memory
+        if isinstance(found, Path) and found.exists():
+            return Record.read(found)
+    raise InputError(
+        f"There is no record of the run {given} in {folder}. Train it, or give results= its folder."
+    )
+
+
+def corpus_of(run: Run | Record) -> Corpus:
+    """Return the corpus that a run was made from."""
+    if isinstance(run, Run) and isinstance(run.corpus, Corpus):
+        return run.corpus
+    if run.config["corpus"] not in NAMES:
+        raise InputError(
+            f"The run {run.id} was made from a corpus of your own. Give it: dk.explore(corpus, run)."
+        )
+    return load_corpus(run.config["corpus"], protocol=run.config["protocol"])
+
+
 def open_model(model: Any, docs: object, splits: Splits) -> Source:
     """Return the source for whatever `explore` was given as its model. Nothing is ever trained."""
     if model is None:
         return Source()
     if isinstance(model, Run):
-        model = model.model if model._job.model_folder.exists() else model.record
+        model = model.model if model.model_folder.exists() else model.record
     if isinstance(model, str | Path):
-        model = _open_path(Path(model).expanduser())
+        model = _open_path(find_path(model))
     if isinstance(model, Record):
         return _from_record(model, docs if isinstance(docs, Corpus) else None, splits)
     if isinstance(model, Document):
@@ -115,13 +154,15 @@ def open_model(model: Any, docs: object, splits: Splits) -> Source:
 
     if not isinstance(model, RelationModel):
         raise InputError(
-            f"Cannot explore with a {type(model).__name__}. Give a relation model, a run, a record, "
-            "the path of a model or record, or a list of predicted documents."
+            f"Cannot explore with a {type(model).__name__}. Give a relation model, a run or its id, "
+            "a record, the path of a model or record, or a list of predicted documents."
         )
     return Live(model)
 
 
 def _open_path(path: Path) -> Any:
+    if not path.exists():
+        raise InputError(f"There is no record or saved model {path}.{folders_tried(path)} Check the path.")
     if not path.is_dir():
         return Record.read(path)
 
@@ -154,14 +195,17 @@ def _from_record(record: Record, corpus: Corpus | None, splits: Splits) -> Store
         raise InputError(f"The record {record.id} does not belong to this corpus {corpus.name!r}. {cure}")
     answers = {}
     for split, docs in splits.items():
-        named = corpus or split in ("train", *record.predictions)  # otherwise, look in all of its splits
+        # Loose documents, and those that were dealt into folds, are looked for in all of the record's splits.
+        named = "folds" not in record.config and (corpus or split in ("train", *record.predictions))
         for doc in docs:
             homes = [
                 s for s, ids in record.predictions.items() if doc.id in ids and (s == split or not named)
             ]
             if not homes:
                 continue
-            home = homes[0] if corpus else next((s for s in homes if _fits(record, s, doc)), None)
+            home = homes[0] if corpus and named else next((s for s in homes if _fits(record, s, doc)), None)
+            if home is None and corpus:
+                continue
             if home is None:
                 raise InputError(f"The record {record.id} scored another document named {doc.id!r}. {cure}")
             towers = {name: with_links([doc], t.predictions[home])[0] for name, t in record.towers.items()}

@@ -9,8 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb, to_rgba
 from matplotlib.patches import Rectangle
 
 from dmon_kit.views.diagrams import PALE, draw_cells, draw_graph, draw_matrix, graph_height, printable
+from dmon_kit.views.explorer.collection import Entry
 from dmon_kit.views.explorer.maps import TOWERS, Cropping, Map
-from dmon_kit.views.explorer.shelf import Entry
 from dmon_kit.views.style import PAGE, Plot, styled
 
 

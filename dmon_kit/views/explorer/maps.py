@@ -10,7 +10,7 @@ from dmon_kit.document import NONE, Document
 from dmon_kit.metrics import matrix
 from dmon_kit.relations.settings import Shuffle
 from dmon_kit.views.diagrams import label_colours, label_initials
-from dmon_kit.views.explorer.shelf import Entry
+from dmon_kit.views.explorer.collection import Entry
 from dmon_kit.views.style import GREEN, ORANGE, PURPLE
 
 CLEAR = "#00000000"  # lets the theme's own pale or dark show through

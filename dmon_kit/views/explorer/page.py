@@ -8,8 +8,8 @@ import numpy as np
 from dmon_kit.document import Document
 from dmon_kit.views.diagrams import ink
 from dmon_kit.views.explorer.answers import Source
+from dmon_kit.views.explorer.collection import Entry
 from dmon_kit.views.explorer.maps import Cropping, Map, default_pair
-from dmon_kit.views.explorer.shelf import Entry
 
 ONE = 65535  # arrays travel as 16-bit integers, and this stands for 1.0
 

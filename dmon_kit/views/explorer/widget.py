@@ -12,9 +12,9 @@ from dmon_kit.errors import InputError, unknown
 from dmon_kit.files import staged
 from dmon_kit.views.diagrams import label_colours, preview
 from dmon_kit.views.explorer import page
+from dmon_kit.views.explorer.collection import Collection, Entry
 from dmon_kit.views.explorer.figure import draw_view
 from dmon_kit.views.explorer.maps import TOWERS, Cropping, Map, default_pair, maps_of
-from dmon_kit.views.explorer.shelf import Entry, Shelf
 from dmon_kit.views.style import Plot
 
 STATIC = Path(__file__).with_name("static")
@@ -36,9 +36,9 @@ class Explorer(anywidget.AnyWidget):
     _crop: Any = traitlets.Dict().tag(sync=True)
     _status: Any = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, collection: Collection) -> None:
         super().__init__()
-        self._shelf, source = shelf, shelf.source
+        self._collection, source = collection, collection.source
         self._listed: tuple[Any, ...] = ()  # what the listing, the page and the crop were last made for
         self._opened: tuple[Any, ...] = ()
         self._cropped: tuple[Any, ...] = ()
@@ -46,13 +46,21 @@ class Explorer(anywidget.AnyWidget):
         self._maps: dict[str, Map] = {}
         self._cropping: Cropping | None = None
         self._about = {
-            "splits": [(name, len(docs), shelf.can_rank(name)) for name, docs in shelf.splits.items()],
+            "splits": [
+                (name, len(docs), collection.can_rank(name)) for name, docs in collection.splits.items()
+            ],
             "source": source.name,
             "labels": source.labels,
             "towers": TOWERS,
         }
         self._choice = {
-            **{"request": 0, "split": shelf.opening_split, "document": None, "query": "", "worst": False},
+            **{
+                "request": 0,
+                "split": collection.opening_split,
+                "document": None,
+                "query": "",
+                "worst": False,
+            },
             **{"left": None, "right": None, "cell": None, "zoom": None},
             **{"cropping": False, "window": None, "shuffle": source.settings.get("shuffle"), "draw": 0},
         }
@@ -68,7 +76,7 @@ class Explorer(anywidget.AnyWidget):
         cell: tuple[int, int] | None = None,
     ) -> Self:
         """Turn to a document by its id, choose the two heatmaps, or select the cell (source, target)."""
-        splits, choice = self._shelf.splits, dict(self._choice)
+        splits, choice = self._collection.splits, dict(self._choice)
         if split is not None and split not in splits:
             raise unknown("split", split, splits)
         if document is not None:
@@ -81,8 +89,8 @@ class Explorer(anywidget.AnyWidget):
             place = (split, 0) if split else self._opened or (choice["split"], 0)
         if place != self._opened:
             choice |= {"split": place[0], "document": place[1], "query": "", "cell": None, "zoom": None}
-        entry = self._shelf.entry(*place)
-        maps = maps_of(entry, self._shelf.labels)
+        entry = self._collection.entry(*place)
+        maps = maps_of(entry, self._collection.labels)
         for side, name in {"left": left, "right": right}.items():
             if name is not None:
                 if name not in maps:
@@ -107,7 +115,7 @@ class Explorer(anywidget.AnyWidget):
         return draw_view(
             self._entry,
             [self._maps[name] for name in pair],
-            label_colours(self._shelf.labels),
+            label_colours(self._collection.labels),
             cell=choice["cell"],
             reach=self._page["reach"],
             crop=self._cropping,
@@ -137,14 +145,14 @@ class Explorer(anywidget.AnyWidget):
         split, query, worst = wanted = tuple(self._choice[name] for name in ("split", "query", "worst"))
         if wanted == self._listed:
             return
-        found, errors = self._shelf.find(split, query), {}
+        found, errors = self._collection.find(split, query), {}
         try:
-            if worst and self._shelf.can_rank(split):
-                errors = self._shelf.errors(split, found, self._report)
+            if worst and self._collection.can_rank(split):
+                errors = self._collection.errors(split, found, self._report)
             self._listed = wanted
         finally:  # should one document fail, the others stay within reach
             found.sort(key=lambda k: -errors.get(k, -1))
-            docs = self._shelf.splits[split]
+            docs = self._collection.splits[split]
             self._listing = {"split": split, "documents": [(k, docs[k].id, errors.get(k)) for k in found]}
 
     def _open(self) -> None:
@@ -156,12 +164,12 @@ class Explorer(anywidget.AnyWidget):
         place = split, index if index in found else found[0]
         if place == self._opened:
             return
-        entry = self._shelf.bare(*place)
+        entry = self._collection.bare(*place)
         try:
-            entry = self._shelf.entry(*place)
+            entry = self._collection.entry(*place)
         finally:  # should the model fail, the document is still shown
-            self._entry, self._opened, self._maps = entry, place, maps_of(entry, self._shelf.labels)
-            self._page = page.page(entry, self._maps, self._shelf.source) | {
+            self._entry, self._opened, self._maps = entry, place, maps_of(entry, self._collection.labels)
+            self._page = page.page(entry, self._maps, self._collection.source) | {
                 "split": split,
                 "index": place[1],
             }
@@ -172,7 +180,7 @@ class Explorer(anywidget.AnyWidget):
             self._cropping, self._cropped, self._crop = None, (), {}
             return
         n = len(self._entry.doc.units)
-        trained = self._shelf.source.settings.get("window") or 13
+        trained = self._collection.source.settings.get("window") or 13
         window = choice["window"] or min(trained, max(1, 2 * n // 3))  # at first, one that leaves cells out
         wanted = n, window, choice["shuffle"], choice["draw"]
         if wanted != self._cropped:
@@ -209,5 +217,5 @@ class Explorer(anywidget.AnyWidget):
         return data, metadata
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{name}: {len(docs)}" for name, docs in self._shelf.splits.items())
+        sizes = ", ".join(f"{name}: {len(docs)}" for name, docs in self._collection.splits.items())
         return f"<Explorer ({sizes}); run this cell in JupyterLab to use it>"

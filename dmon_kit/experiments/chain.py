@@ -1,0 +1,27 @@
+"""The system that goes from raw text to links: one run's segmenter, then another's relation model."""
+
+from dataclasses import dataclass
+
+from dmon_kit.document import Document
+from dmon_kit.experiments.runs import Run
+from dmon_kit.segmentation.words import as_document, with_units
+from dmon_kit.settings import Settings
+from dmon_kit.system import BuiltIn
+
+
+@dataclass(repr=False, kw_only=True)
+class Chain(BuiltIn[Settings]):
+    segmenter: Run
+    linker: Run
+
+    def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
+        """Both parts are runs of their own, on these same documents."""
+        self._link = self.linker.model.predict
+        found = self.linker.metrics
+        self.notes = {"metrics": {split: {"link_f1_gold_units": found[split]["link_f1"]} for split in found}}
+
+    def predict(self, doc: str | Document) -> Document:
+        """The segmenter's record holds the scored documents' units, so its weights are seldom needed."""
+        doc = as_document(doc)
+        spans = self.segmenter.record.predictions.get(doc.attributes.get("split", ""), {}).get(doc.id)
+        return self._link(self.segmenter.model.predict(doc) if spans is None else with_units(doc, spans))

@@ -1,0 +1,43 @@
+"""DMON and its relatives as a system: trained by `fit`, and scored with each tower's answers too."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dmon_kit.document import Document
+from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.system import BuiltIn, Prediction
+
+
+@dataclass(repr=False, kw_only=True)
+class RelationSystem(BuiltIn[RelationSettings]):
+    encoders: Mapping[str, Any]  # the classes that `settings.encoder` may name
+
+    def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
+        from dmon_kit.relations.training import train_relations
+
+        self._model, self.notes = train_relations(
+            train, dev, self.labels, self.settings, self.checkpoint, self.device, self.encoders
+        )
+        if self.settings.decoding == "structured" and not all(doc.rooted for doc in train):
+            self.notes["found"]["threshold"] = self._model.threshold
+        self._seconds, self._documents = 0.0, 0
+
+    @property
+    def model(self) -> Any:
+        return self._model
+
+    def predict(self, doc: Document) -> Document:
+        return next(self.predict_many([doc]))
+
+    def predict_many(self, docs: Iterable[Document]) -> Iterator[Document]:
+        model, docs, started = self._model, list(docs), time.monotonic()
+        logits = model.logits_of(model.prepare(docs))
+        voted = list(map(model.link, docs, logits))
+        self._seconds += time.monotonic() - started
+        self._documents += len(docs)
+        self.notes["found"]["seconds_per_document"] = round(self._seconds / max(self._documents, 1), 4)
+        for doc, ys in zip(voted, logits, strict=True):
+            alone = {name: model.link(doc, {name: y}).links for name, y in ys.items() if len(ys) == 2}
+            yield Prediction(**vars(doc), towers=alone)

@@ -1,0 +1,94 @@
+"""Training a relation model: crops go into the loop, and dev chooses the epoch and the threshold."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from dmon_kit.backbone import Backbone
+from dmon_kit.document import Document
+from dmon_kit.errors import InputError
+from dmon_kit.hardware import find_device
+from dmon_kit.metrics import matrix, score
+from dmon_kit.relations.cropping import crop
+from dmon_kit.relations.encoders import Crop, Prepared
+from dmon_kit.relations.predictor import ENCODERS, Encoders, RelationModel
+from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.settings import THRESHOLDS
+from dmon_kit.training.loop import fit
+
+
+class Example(NamedTuple):
+    doc: Document
+    prepared: Prepared
+    gold: Tensor  # (n, n)
+
+
+def train_relations(
+    train: Sequence[Document],
+    dev: Sequence[Document],
+    labels: Sequence[str],
+    settings: RelationSettings,
+    checkpoint: Path | None = None,
+    device: str | None = None,
+    encoders: Encoders = ENCODERS,
+) -> tuple[RelationModel, dict[str, Any]]:
+    """Return the model of the best epoch on `dev`, and what a record keeps of its training."""
+    for split, docs in {"train": train, "dev": dev}.items():
+        if not any(doc.units for doc in docs):
+            raise InputError(f"The corpus has no units in a {split!r} split. Add some documents.")
+    if len(labels) < 2:
+        raise InputError("The corpus has no link to learn from. Add links between its units.")
+    torch.manual_seed(settings.seed)
+    model = RelationModel(Backbone.pretrained(settings), labels, settings, encoders)
+    model.network.to(find_device(device))
+    model.network.backbone.share_frozen_outputs()
+    examples, held_out = make_examples(model, train), make_examples(model, dev)
+
+    loss, evaluate = partial(cropped_loss, model), partial(_tune, model, held_out)
+    history = fit(model.network, examples, loss, evaluate, settings, checkpoint)
+    if settings.decoding == "structured":
+        evaluate()  # the threshold of the best epoch, not of the last
+    return model, history
+
+
+def make_examples(model: RelationModel, docs: Sequence[Document]) -> list[Example]:
+    """Tokenise the documents that have a cell to learn from."""
+    docs = [doc for doc in docs if doc.units]
+    examples = []
+    for doc, prepared in zip(docs, model.prepare(docs), strict=True):
+        model.network.backbone.precompute(prepared.sequences)
+        examples.append(Example(doc, prepared, torch.from_numpy(matrix(doc, model.labels))))
+    return examples
+
+
+def cropped_loss(model: RelationModel, batch: Sequence[Example]) -> Tensor:
+    """Draw a fresh crop of each document, before anything is encoded, and return the loss on them."""
+    window, shuffle = model.settings.window, model.settings.shuffle
+    crops = [Crop(example.prepared, *crop(example.prepared.n, window, shuffle=shuffle)) for example in batch]
+    logits, mask = model.network(crops)
+    gold = torch.zeros(mask.shape, dtype=torch.long)
+    for b, (example, (_, rows, cols)) in enumerate(zip(batch, crops, strict=True)):
+        gold[b, : len(rows), : len(rows)] = example.gold[rows, cols]
+    return model.network.loss(logits, gold.to(mask.device), mask)
+
+
+def _tune(model: RelationModel, dev: Sequence[Example]) -> tuple[float, float]:
+    """Give `model` the threshold that is best on dev, if it uses one; return the loss and macro-F1 there."""
+    docs = [example.doc for example in dev]
+    logits = model.logits_of([example.prepared for example in dev])
+    loss = fmean(
+        model.network.loss({name: y[None] for name, y in ys.items()}, gold[None], gold[None] >= 0).item()
+        for ys, (_, _, gold) in zip(logits, dev, strict=True)
+    )
+    has_threshold = model.settings.decoding == "structured" and not all(doc.rooted for doc in docs)
+    scores = {}
+    for threshold in THRESHOLDS if has_threshold else THRESHOLDS[:1]:
+        model.threshold = threshold
+        scores[threshold] = score(docs, map(model.link, docs, logits))["macro_f1"]
+    model.threshold = max(scores, key=scores.__getitem__)
+    return loss, scores[model.threshold]
