@@ -23,6 +23,7 @@ dependencies:
   - pooch
   - pydantic
   - pysbd
+  - python-graphviz
   - pytorch
   - pyyaml
   - regex

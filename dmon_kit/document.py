@@ -26,6 +26,7 @@ class Unit:
     text: str
     label: str | None = None
     attributes: dict[str, Any] = field(default_factory=dict, hash=False)
+    confidence: float | None = None  # in `label`, where a model predicted it
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def test_the_pins_and_the_conda_environment_cover_the_dependencies():
     )
     conda = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     renamed = {"torch": "pytorch", "matplotlib": "matplotlib-base", "seaborn": "seaborn-base"}
-    renamed["huggingface-hub"] = "huggingface_hub"
+    renamed |= {"huggingface-hub": "huggingface_hub", "graphviz": "python-graphviz"}
     for needed in map(Requirement, project["dependencies"]):
         assert pins[needed.name] in needed.specifier
         assert renamed.get(needed.name, needed.name) in conda
