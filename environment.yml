@@ -8,6 +8,7 @@ dependencies:
   - anywidget
   - beautifulsoup4
   - cloudpickle
+  - defusedxml
   - filelock
   - huggingface_hub
   - ipykernel

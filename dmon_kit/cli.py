@@ -84,7 +84,7 @@ def train(
     system: Annotated[str, Option(help="dmon-plus, dmon, segmenter, a baseline or a floor.")] = "dmon-plus",
     profile: Profile = "cpu",
     seed: int = 0,
-    protocol: Annotated[str, Option(help="CDCP also has 'merged'.")] = "paper",
+    protocol: Annotated[str, Option(help="CDCP also has 'merged', Microtexts 'german'.")] = "paper",
     changes: Changes = None,
     device: Device = None,
     results: Results = None,

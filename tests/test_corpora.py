@@ -14,7 +14,7 @@ import pytest
 import dmon_kit as dk
 from dmon_kit import corpora
 from dmon_kit.corpora import Description, description
-from dmon_kit.corpora.published import PUBLISHED
+from dmon_kit.corpora.published import ARCHIVES
 from dmon_kit.formats import FormatWarning
 
 COUNTS = {  # documents, units, cells and links, as counted in the published files
@@ -33,6 +33,8 @@ COUNTS = {  # documents, units, cells and links, as counted in the published fil
         "test": (152, 2270, 37732, 2117),
     },
     ("essays", "paper"): {"train dev": (322, 4823, 77013, 3023), "test": (80, 1266, 21458, 809)},
+    ("microtexts", "paper"): {"train dev test": (112 + 171, 576 + 932, 8516, 464 + 761)},
+    ("microtexts", "german"): {"train dev test": (112, 576, 3040, 464)},
 }
 
 
@@ -47,11 +49,13 @@ def test_the_descriptions_have_the_published_counts(name, protocol):
 
 @pytest.mark.parametrize(("name", "protocol"), COUNTS)
 def test_a_real_corpus_is_as_described(real_corpus, name, protocol):
+    if not corpora.available(name, protocol):
+        pytest.skip(f"{name} ({protocol}) is not in DMON_DATA or the cache")
     assert Description.of(real_corpus(name, protocol=protocol)) == corpora.describe(name, protocol)
 
 
 def test_labels_and_splits():
-    abstrct, cdcp, scidtb, essays = map(corpora.describe, corpora.NAMES[1:])
+    abstrct, cdcp, scidtb, essays = map(corpora.describe, corpora.NAMES[1:5])
     assert list(abstrct.sizes) == ["train", "dev", "neoplasm", "glaucoma", "mixed"]
     assert [links["attack"] for links in abstrct.links.values()] == [205, 33, 60, 33, 24]
     assert abstrct.labels == essays.labels == ["none", "attack", "support"]
@@ -194,9 +198,9 @@ def server(tmp_path, monkeypatch):
 
     host = http.server.HTTPServer(("127.0.0.1", 0), Handler)
     host.status, host.body, host.length, host.requests = 200, essays(), len(essays()), 0
-    for name, source in PUBLISHED.items():
+    for name, source in ARCHIVES.items():
         monkeypatch.setitem(
-            PUBLISHED, name, replace(source, url=f"http://127.0.0.1:{host.server_port}/{name}")
+            ARCHIVES, name, replace(source, url=f"http://127.0.0.1:{host.server_port}/{name}")
         )
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("DMON_CACHE", str(tmp_path / "cache"))
@@ -268,7 +272,7 @@ def test_a_failed_download_says_where_to_get_the_corpus_and_leaves_nothing(serve
     vars(server).update(fault)
     with pytest.raises(dk.InputError, match="The download failed") as caught:
         dk.load_corpus("essays", accept_terms=True)
-    for place in (tmp_path / "first", tmp_path / "second", corpora.cache_folder(), PUBLISHED["essays"].url):
+    for place in (tmp_path / "first", tmp_path / "second", corpora.cache_folder(), ARCHIVES["essays"].url):
         assert str(place) in str(caught.value)
     assert not list((tmp_path / "cache/corpora").iterdir())
     vars(server).update(sound)

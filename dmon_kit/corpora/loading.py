@@ -1,12 +1,13 @@
 """Loading and describing a corpus by its name or path."""
 
 import os
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
 from dmon_kit.corpora.description import Description, known
 from dmon_kit.corpora.locating import download, files_of, locate
-from dmon_kit.corpora.published import PUBLISHED, Splits
+from dmon_kit.corpora.published import ARCHIVES, PUBLISHED, Splits
 from dmon_kit.corpora.splitting import read_splits
 from dmon_kit.document import Corpus
 from dmon_kit.errors import InputError, unknown
@@ -27,8 +28,9 @@ def load_corpus(
 ) -> Corpus:
     """Load one of `NAMES`, or the annotated documents in a file, folder or zip.
 
-    `protocol` is "paper" or, for CDCP, "merged". `accept_terms` allows the download of a corpus that has
-    terms. `split_seed` draws the splits that a path does not have; it is not the seed of training.
+    `protocol` is "paper", "merged" for CDCP, or "german" for the Microtexts. `accept_terms` allows the
+    download of a corpus that has terms. `split_seed` draws the splits that a path does not have; it is not
+    the seed of training.
     """
     _check(name_or_path, protocol)
     if isinstance(name_or_path, str) and name_or_path in PUBLISHED:
@@ -60,11 +62,12 @@ def _sample_description() -> Description:
     return Description.of(load_corpus("sample"))
 
 
-def available(name: str) -> bool:
+def available(name: str, protocol: str = "paper") -> bool:
     """Whether a named corpus is on this machine, so that loading it needs no download."""
     if name not in NAMES:
         raise unknown("corpus", name, NAMES)
-    return name == "sample" or locate(name)[0] is not None
+    _check(name, protocol)
+    return name == "sample" or all(locate(part)[0] for part in PUBLISHED[name].protocols[protocol])
 
 
 def assemble(name: str, splits: Splits, protocol: str) -> Corpus:
@@ -79,17 +82,19 @@ def _check(name: object, protocol: str) -> None:
     if not (name in NAMES or looks_like_path or (name and find_path(str(name)).exists())):
         cure = f"Or give the path of a file, folder or zip.{folders_tried(str(name))}"
         raise InputError(f"{unknown('corpus', name, NAMES)} {cure}")
-    protocols = PUBLISHED[name].protocols if isinstance(name, str) and name in PUBLISHED else ("paper",)
+    protocols = [*PUBLISHED[name].protocols] if isinstance(name, str) and name in PUBLISHED else ["paper"]
     if protocol not in protocols:
         raise unknown(f"{name} protocol", protocol, protocols)
 
 
 def _published(name: str, protocol: str, accept_terms: bool) -> Corpus:
-    path, files, searched = locate(name)
-    if path:
-        return _verified(name, protocol, files, path)
-    with download(name, searched, accept_terms) as path:
-        return _verified(name, protocol, files_of(name, path), "the download")
+    files, places = [], []
+    with ExitStack() as downloads:
+        for part in PUBLISHED[name].protocols[protocol]:
+            path, found, searched = locate(part)
+            files += found or files_of(part, downloads.enter_context(download(part, searched, accept_terms)))
+            places.append(str(path or "the download"))
+        return _verified(name, protocol, files, " or ".join(dict.fromkeys(places)))
 
 
 def _verified(name: str, protocol: str, files: list[File], place: object) -> Corpus:
@@ -102,8 +107,9 @@ def _verified(name: str, protocol: str, files: list[File], place: object) -> Cor
             if len(docs) != len(expected.sizes[split])
         ]
         difference = "; ".join(sizes) or "a text, unit or link has changed"
+        urls = " and ".join(ARCHIVES[part].url for part in PUBLISHED[name].protocols[protocol])
         raise InputError(
             f"{place} differs from the published {name}: {difference}. "
-            f"Replace it with {PUBLISHED[name].url}, or load it by its path as a corpus of your own."
+            f"Replace it with {urls}, or load it by its path as a corpus of your own."
         )
     return corpus

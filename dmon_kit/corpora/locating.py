@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from dmon_kit.corpora.published import PUBLISHED
+from dmon_kit.corpora.published import ARCHIVES
 from dmon_kit.errors import InputError
 from dmon_kit.files import staged
 from dmon_kit.formats.report import Report
@@ -21,7 +21,7 @@ def cache_folder() -> Path:
 
 
 def locate(name: str) -> tuple[Path | None, list[File], list[str]]:
-    """Return the first copy of a corpus on this machine, its files, and where it was not found."""
+    """Return the first copy of an archive on this machine, its files, and where it was not found."""
     listed = [
         Path(folder).expanduser() for folder in os.environ.get("DMON_DATA", "").split(os.pathsep) if folder
     ]
@@ -34,7 +34,7 @@ def locate(name: str) -> tuple[Path | None, list[File], list[str]]:
             searched.append(f"{folder} ({error.strerror})")
             continue
         for path in [*inside, folder]:  # the folder may hold the corpus, or be it
-            if PUBLISHED[name].keyword in path.name.lower():
+            if ARCHIVES[name].keyword in path.name.lower():
                 try:
                     return path, files_of(name, path), searched
                 except InputError as error:
@@ -45,15 +45,15 @@ def locate(name: str) -> tuple[Path | None, list[File], list[str]]:
 def files_of(name: str, path: Path) -> list[File]:
     """Return the files of a zip or folder, if they look like the corpus."""
     files = list_files(path, Report())
-    if not any(file.path.match(PUBLISHED[name].marker) for file in files):
-        raise InputError(f"{path}: holds no {PUBLISHED[name].marker}")
+    if not any(file.path.match(ARCHIVES[name].marker) for file in files):
+        raise InputError(f"{path}: holds no {ARCHIVES[name].marker}")
     return files
 
 
 @contextmanager
 def download(name: str, searched: list[str], accept_terms: bool) -> Iterator[Path]:
     """Yield a fresh download, and keep it in the cache only if the block accepts it."""
-    source = PUBLISHED[name]
+    source = ARCHIVES[name]
     places = "".join(f"\n  {place}" for place in searched)
     missing = f"The corpus {name!r} was not found. Searched:{places}\n"
     cure = f"Get {source.url} and list the folder that holds it in DMON_DATA."
