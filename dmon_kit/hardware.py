@@ -1,5 +1,6 @@
 """Choosing the device and the number format."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,17 +8,40 @@ from contextlib import contextmanager
 import torch
 
 from dmon_kit.errors import InputError
+from dmon_kit.settings import WORKER
 
 _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def find_device(name: str | None = None) -> torch.device:
-    """Return the named device, or else the best one present: CUDA, then MPS, then the CPU."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    """Return the named device, or else the best one present: CUDA, then MPS, then the CPU.
+
+    Unless a name such as "cuda:1" says otherwise, the workers of a sweep take the GPUs in turn.
+    """
+    gpus = [f"cuda:{k}" for k in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    present = {"cuda": bool(gpus), "mps": torch.backends.mps.is_available(), "cpu": True}
     choices = [kind for kind, here in present.items() if here]
-    if name is not None and name.partition(":")[0] not in choices:
-        raise InputError(f"This machine has no device {name!r}. Choose from: {', '.join(choices)}.")
-    return torch.device(name or choices[0])
+    name = name or choices[0]
+    if name not in gpus and name.removesuffix(":0") not in choices:
+        raise InputError(f"This machine has no device {name!r}. Choose from: {', '.join([*gpus, *choices])}.")
+    if name.startswith("cuda"):
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # for `repeatable`, before cuBLAS starts
+    if name == "cuda" and WORKER in os.environ:
+        name = gpus[int(os.environ[WORKER]) % len(gpus)]
+    return torch.device(name)
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """Ask CUDA for kernels that give the same result each time. torch warns of any step that has none."""
+    asked = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    if asked:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        if asked:
+            torch.use_deterministic_algorithms(False)
 
 
 def has_native_bf16() -> bool:

@@ -12,13 +12,19 @@ from dmon_kit.errors import InputError
 RELATED = "related"
 
 
-def score(gold: Iterable[Document], predicted: Iterable[Document]) -> dict[str, float]:
+def score(
+    gold: Iterable[Document], predicted: Iterable[Document], *, types: bool = False
+) -> dict[str, float]:
     """Score `predicted` against the `gold` documents of the same ids and units.
 
     All n x n cells of all documents are pooled, the diagonal too. `macro_f1` is the mean F1 over
     "none" and the link labels that either side uses, `f1_<label>` each one's, and `link_f1` that of
     "any link". For discourse trees `macro_f1` is over "none" and "related", `full_f1` is over all
     labels, and `uas` and `las` are the shares of units with exactly the right target, and label.
+    Where each gold graph is a tree of real units, `central_claim` is the share with the right root.
+
+    `type_f1` is the mean F1 over the unit types. Types that only repeat the gold ones, without a confidence,
+    are taken to be copied and not predicted: they are scored only with `types`.
     """
     pairs = paired(gold, predicted)
     for truth, guess in pairs:
@@ -48,7 +54,16 @@ def score(gold: Iterable[Document], predicted: Iterable[Document]) -> dict[str, 
         **scores,
         **{f"f1_{label}": value for label, value in zip(labels, each, strict=True)},
     }
-    return {name: float(value) for name, value in scores.items()}
+    roots = [(central_claim(truth), central_claim(guess)) for truth, guess in pairs if not truth.rooted]
+    if roots and all(root is not None for root, _ in roots):
+        scores["central_claim"] = 100 * np.mean([root == guess for root, guess in roots])
+    return {name: float(value) for name, value in (scores | _type_scores(pairs, always=types)).items()}
+
+
+def central_claim(doc: Document) -> int | None:
+    """Return the one unit that has no target, if every other unit has exactly one."""
+    roots = set(range(len(doc.units))) - {link.source for link in doc.links}
+    return roots.pop() if len(roots) == 1 and len(doc.links) == len(doc.units) - 1 else None
 
 
 def paired(gold: Iterable[Document], predicted: Iterable[Document]) -> list[tuple[Document, Document]]:
@@ -102,6 +117,27 @@ def macro_f1(counts: np.ndarray) -> np.ndarray:
     """Map confusion matrices (..., L, L) to the mean F1 (...) of the classes that either side uses."""
     used = counts.sum(-1) + counts.sum(-2) > 0
     return class_f1(counts).sum(-1) / np.maximum(used.sum(-1), 1)
+
+
+def _type_scores(pairs: Sequence[tuple[Document, Document]], *, always: bool) -> dict[str, float]:
+    """Units without a gold type do not count. AbstRCT's literature takes a major claim for a claim."""
+    units = [
+        (a, b)
+        for g, p in pairs
+        for a, b in zip(g.units[g.rooted :], p.units[g.rooted :], strict=True)
+        if a.label
+    ]
+    predicted = always or any(b.confidence is not None or b.label != a.label for a, b in units)
+    if not predicted or not any(b.label for _, b in units):
+        return {}
+
+    def mean_f1(names: list[str]) -> float:
+        used, classes = np.unique(names, return_inverse=True)
+        return class_f1(count(classes[::2], classes[1::2], len(used)))[used != ""].mean()
+
+    names = [unit.label or "" for pair in units for unit in pair]
+    merged = ["Claim" if name == "MajorClaim" else name for name in names]
+    return {"type_f1": mean_f1(names)} | ({"type_f1_merged": mean_f1(merged)} if merged != names else {})
 
 
 def _attachment(pairs: Sequence[tuple[Document, Document]]) -> dict[str, float]:

@@ -1,8 +1,9 @@
 """Saved models in, and raw text to an argument graph out."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from dmon_kit.hardware import find_device
 from dmon_kit.own_code import OwnCode
 from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.structure import Structure
 from dmon_kit.segmentation.segmenter import Segmenter
 from dmon_kit.segmentation.sentences import SentenceSplitter
 from dmon_kit.segmentation.settings import SegmenterSettings
@@ -41,21 +43,23 @@ def load(
     folder = find_path(folder)
     config = saving.read_config(folder)
     with saving.loading(folder):
-        values = _with_own_classes(folder, config["settings"], tower=tower, encoder=encoder)
-        model: RelationModel | Segmenter
-        if config["task"] == "segmentation":
-            settings: Any = SegmenterSettings(**values)
-            model = Segmenter(Backbone.blank(folder / "backbone", settings), settings)
-        else:
-            settings = RelationSettings(**values)
-            model = RelationModel(
-                Backbone.blank(folder / "backbone", settings), config["labels"], settings, ENCODERS
-            )
-            model.threshold = float(config["threshold"])
+        config["settings"] = _with_own_classes(folder, config["settings"], tower=tower, encoder=encoder)
+        model = rebuild(config, partial(Backbone.blank, folder / "backbone"))
         saving.read_weights(folder, model.network)
     model.network.to(find_device(device or ("cpu" if int8 else None)))
     if int8:
         model.network.backbone.quantize()
+    return model
+
+
+def rebuild(config: dict[str, Any], backbone: Callable[[Any], Backbone]) -> RelationModel | Segmenter:
+    """Return the model that has this `config`, for saved weights to fill. `backbone` takes its settings."""
+    if config["task"] == "segmentation":
+        settings: Any = SegmenterSettings(**config["settings"])
+        return Segmenter(backbone(settings), settings)
+    settings = RelationSettings(**config["settings"])
+    model = RelationModel(backbone(settings), config["labels"], settings, ENCODERS, config.get("types", []))
+    model.structure, model.threshold = Structure(**config.get("structure", {})), float(config["threshold"])
     return model
 
 

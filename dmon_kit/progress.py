@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -17,6 +18,18 @@ def say(message: str) -> None:
     """Print a line of progress. `logging.getLogger("dmon_kit").setLevel("WARNING")` silences it."""
     if logging.getLogger("dmon_kit").level <= logging.INFO:
         print(message, flush=True)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Say nothing of the progress inside."""
+    logger = logging.getLogger("dmon_kit")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def track(items: Iterable[T], what: str, total: int | None = None) -> Iterator[T]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from dmon_kit.errors import InputError, unknown
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+WORKER = "DMON_WORKER"  # in the environment of a sweep's worker: its number
 THRESHOLDS = (0.5, 0.45, 0.4, 0.6, 0.35, 0.3, 0.7, 0.25, 0.2, 0.15, 0.1)  # tried on dev; the first wins a tie
 
 Count = Annotated[int, Field(gt=0)]
@@ -75,6 +76,8 @@ class BackboneSettings(TrainingSettings):
     """The settings of a model that fine-tunes a Hugging Face encoder."""
 
     backbone: str = MINILM  # a name on the Hugging Face hub, or a folder
+    backbone_revision: str | None = None  # a commit on the hub; None takes the newest
+    start: str | None = None  # the folder of a saved model, whose weights the training begins with
     max_tokens: Annotated[int, Field(ge=8)] = 128  # of a pair or unit (cut), or of a window (never cut)
     frozen_layers: Annotated[int, Field(ge=0)] = 0  # lower layers left as they are, embeddings included
     freeze_embeddings: bool = False  # the word table is half of MiniLM, and its update a tenth of a step

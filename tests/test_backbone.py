@@ -1,10 +1,14 @@
 """Each fast path of the backbone, against the transformer's own forward pass on one sequence."""
 
+import shutil
+from importlib.util import find_spec
+
 import pytest
 import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 
 import dmon_kit as dk
 from dmon_kit.backbone import Backbone, int8, packed
@@ -145,3 +149,28 @@ def test_frozen_outputs_are_shared_only_between_equal_weights(tokenizer, units):
         torch.testing.assert_close(backbone(units), expected, atol=0, rtol=0)
     assert first.packed.shared is same.packed.shared is not other.packed.shared
     assert len(first.packed.shared.known) == 1
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_longformer_which_pads_to_its_own_window_can_have_frozen_layers(tokenizer, units, cached):
+    dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    backbone = build("Longformer", tokenizer, 2, attention_window=32, **dropout).train()
+    if cached:
+        backbone.precompute(units)
+    torch.testing.assert_close(backbone(units), one_by_one(backbone, units), atol=1e-5, rtol=1e-4)
+
+
+def test_a_backbone_whose_weights_have_other_names_is_refused(tiny_backbone, tmp_path):
+    folder = shutil.copytree(tiny_backbone, tmp_path / "wrapped")
+    weights = {f"module.{name}": w.clone() for name, w in load_file(folder / "model.safetensors").items()}
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    with pytest.raises(dk.InputError, match=r"do not fit its config\.json: \d+ are missing"):
+        Backbone.pretrained(BackboneSettings(backbone=str(folder)))
+
+
+@pytest.mark.skipif(bool(find_spec("sentencepiece")), reason="sentencepiece is installed")
+def test_a_tokeniser_that_needs_sentencepiece_gives_the_command(tmp_path):
+    transformers.XLMRobertaConfig().save_pretrained(tmp_path)
+    (tmp_path / "sentencepiece.bpe.model").write_bytes(b"\n\x0e\n\x05<unk>\x15\0\0\0\0\x18\x02")
+    with pytest.raises(dk.InputError, match="pip install sentencepiece"):
+        Backbone.pretrained(BackboneSettings(backbone=str(tmp_path)))

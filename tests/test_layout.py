@@ -9,7 +9,19 @@ import dmon_kit
 
 PACKAGE = Path(dmon_kit.__file__).parent
 ORDER = [
-    *("compat", "cli", "plan", "reproduce", "benchmark", "views", "experiments", "pipeline", "baselines"),
+    *(
+        "compat",
+        "cli",
+        "check",
+        "plan",
+        "reproduce",
+        "benchmark",
+        "views",
+        "experiments",
+        "pipeline",
+        "ready",
+        "baselines",
+    ),
     *("llm", "relations", "segmentation", "training", "backbone", "saving", "hardware", "metrics"),
     *("corpora", "formats", "system", "own_code", "document", "settings", "files", "progress", "errors"),
     "version",

@@ -1,19 +1,20 @@
 """A Hugging Face encoder that turns token sequences into states, with little padding."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel
 
 from dmon_kit.backbone import int8
-from dmon_kit.backbone.hub import fetching
+from dmon_kit.backbone.hub import fetching, tokenizer_of, with_weights
 from dmon_kit.backbone.lookups import make_dense, sparse_lookups
 from dmon_kit.backbone.packed import Packed
 from dmon_kit.backbone.padded import Padded
+from dmon_kit.backbone.recompute import recomputed
 from dmon_kit.backbone.shared import outputs_of
 from dmon_kit.backbone.stack import first_position
 from dmon_kit.backbone.tokens import Text, Tokens
@@ -21,11 +22,12 @@ from dmon_kit.errors import InputError
 from dmon_kit.settings import BackboneSettings
 
 CACHE_BYTES = 2 * 2**30  # for the output of frozen layers; what does not fit is computed again
-RECOMPUTE_ABOVE = 6 * 10**7  # tokens x layers x width in one step: about 5 GB of activations
 
 
 class Backbone(nn.Module):
     """Models keep it in an attribute named `backbone`, which gives it its own learning rate."""
+
+    recompute_above: float = 6 * 10**7  # tokens x layers x width in one step: about 5 GB of activations
 
     def __init__(self, transformer: Any, tokenizer: Any, settings: BackboneSettings) -> None:
         super().__init__()
@@ -53,9 +55,13 @@ class Backbone(nn.Module):
     def pretrained(cls, settings: BackboneSettings) -> Self:
         """Load `settings.backbone` from its folder, the cache or the hub. No code of its own is run."""
         with fetching("backbone", settings.backbone):
-            config, tokenizer = _describe(settings.backbone, settings)
-            transformer = AutoModel.from_pretrained(
-                settings.backbone, config=config, dtype=torch.float32, trust_remote_code=False
+            config, tokenizer = _describe(settings.backbone, settings, settings.backbone_revision)
+            transformer = with_weights(
+                AutoModel,
+                settings.backbone,
+                config=config,
+                dtype=torch.float32,
+                revision=settings.backbone_revision,
             )
         return cls(transformer, tokenizer, settings)
 
@@ -94,12 +100,12 @@ class Backbone(nn.Module):
         `ragged` says that a training step has a few short sequences of unlike length, so that packing pays.
         """
         load = sum(map(len, sequences)) * (self.depth - self.frozen) * self.width
-        recompute = torch.is_grad_enabled() and load > RECOMPUTE_ABOVE
+        recompute = torch.is_grad_enabled() and load > self.recompute_above
         stack = self.packed if self.packed.usable and (ragged or not self.training) else self.padded
         found: dict[Tokens, Tensor] = {}
         for chunk in stack.chunks(sequences):
             with sparse_lookups(self.transformer.get_input_embeddings()):
-                states = checkpoint(stack.top, chunk, use_reentrant=False) if recompute else stack.top(chunk)
+                states = recomputed(partial(stack.top, chunk), self.device) if recompute else stack.top(chunk)
             found |= {tokens: pool(row[: len(tokens)]) for tokens, row in zip(chunk, states, strict=True)}
         return [found[tokens] for tokens in sequences]
 
@@ -128,10 +134,10 @@ class Backbone(nn.Module):
         return nn.ModuleList([self.transformer.embeddings, *self.padded.layers[: self.frozen]])
 
 
-def _describe(source: str, settings: BackboneSettings) -> tuple[Any, Any]:
-    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+def _describe(source: str, settings: BackboneSettings, revision: str | None = None) -> tuple[Any, Any]:
+    config = AutoConfig.from_pretrained(source, revision=revision, trust_remote_code=False)
     for name in ("attention_probs_dropout_prob", "attention_dropout"):
         if hasattr(config, name) and not settings.attention_dropout:
             setattr(config, name, 0.0)
     # With split_special_tokens, a "[SEP]" in a user's text is text.
-    return config, AutoTokenizer.from_pretrained(source, trust_remote_code=False, split_special_tokens=True)
+    return config, tokenizer_of(source, revision=revision, split_special_tokens=True)

@@ -87,4 +87,8 @@ class Padded(Stack):
 
 
 def _first_argument(value: Tensor) -> Callable[[nn.Module, tuple[Any, ...]], tuple[Any, ...]]:
-    return lambda _, arguments: (value, *arguments[1:])
+    """Return a hook that gives a layer `value`, at its input's length: Longformer pads that further."""
+    return lambda _, given: (
+        nn.functional.pad(value, (0, 0, 0, given[0].shape[1] - value.shape[1])),
+        *given[1:],
+    )

@@ -46,6 +46,7 @@ class Record(Scored):
     data: str  # the corpus's fingerprint
     config: dict[str, Any]  # inputs only
     labels: list[str] = []  # the classes that `macro_f1` averages over
+    types: dict[str, dict[str, list[str | None]]] = {}  # of each unit, where the system predicts them
     towers: dict[str, Scored] = {}  # what "head" and "tail" would each have answered alone
     found: dict[str, Any] = {}  # what the run chose or observed, such as its best epoch
     curve: list[dict[str, int | float]] = []
@@ -87,7 +88,7 @@ class Record(Scored):
     def write(self, path: Path) -> None:
         """Write one field a line, the short ones first, so that `head` shows what the run was."""
         fields = self.model_dump()
-        bulky = ("predictions", "counts", "towers")
+        bulky = ("predictions", "types", "counts", "towers")
         names = [
             *(name for name in fields if name not in Scored.model_fields and name not in bulky),
             "metrics",

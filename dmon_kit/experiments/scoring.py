@@ -81,7 +81,7 @@ def _score_links(pairs: Mapping[str, Pairs], labels: list[str]) -> dict[str, Any
         )
     rooted = any(all(doc.rooted for doc, _ in split) for split in pairs.values())
     fields = _links_of(pairs, labels)
-    fields |= {"labels": [NONE, RELATED] if rooted else labels, "towers": {}}
+    fields |= {"labels": [NONE, RELATED] if rooted else labels, "towers": {}, "types": {}}
     for name in getattr(predicted[0], "towers", {}) if predicted else ():
         alone = {
             s: [(g, replace(p, links=vars(p)["towers"][name])) for g, p in each] for s, each in pairs.items()
@@ -89,12 +89,14 @@ def _score_links(pairs: Mapping[str, Pairs], labels: list[str]) -> dict[str, Any
         fields["towers"][name] = Scored(**_links_of(alone, labels))
     for split, each in pairs.items():
         fields["metrics"][split] |= _answered(each, labels)
+        if any(unit.label for _, doc in each for unit in doc.units[doc.rooted :]):
+            fields["types"][split] = {doc.id: [unit.label for unit in doc.units] for _, doc in each}
     return fields
 
 
 def _links_of(pairs: Mapping[str, Pairs], labels: list[str]) -> dict[str, Any]:
     return {
-        "metrics": {split: score(*zip(*each, strict=True)) for split, each in pairs.items()},
+        "metrics": {split: score(*zip(*each, strict=True), types=True) for split, each in pairs.items()},
         "predictions": {
             split: {
                 doc.id: [[int(k.source), int(k.target), str(k.label)] for k in doc.links] for _, doc in each

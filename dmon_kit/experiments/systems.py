@@ -26,6 +26,7 @@ from dmon_kit.files import find_path
 from dmon_kit.llm.settings import TEMPLATES, LLMSettings, Service, server_of
 from dmon_kit.llm.system import LanguageModel
 from dmon_kit.own_code import OwnCode
+from dmon_kit.ready import SHIPPED, is_shipped
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.relations.system import RelationSystem
 from dmon_kit.segmentation.settings import SOURCES, Architecture, SegmenterSettings, TaggerSettings
@@ -36,6 +37,17 @@ from dmon_kit.system import System
 ARCHITECTURES: tuple[str, ...] = get_args(Architecture)
 CHAINED = {"segmenter": "segmenter", "linker": "dmon-plus"}
 _FILES = ("backbone", "glove", "flair_forward", "flair_backward", "template")  # settings that may be paths
+_LAYERS: tuple[str, ...] = (
+    "backbone",
+    "backbone_revision",
+    "encoder",
+    "pooling",
+    "width",
+    "position",
+    "towers",
+    "kernels",
+)
+_LAYERS += ("frozen_layers", "types", "layout", "margin")
 
 
 def _build(kind: Any, run: Run, labels: list[str], **more: Any) -> System:
@@ -192,6 +204,10 @@ def make_run(
     if stray := [name for name in changes if name not in settings_of(system)]:
         raise unknown("setting", stray[0], settings_of(system))
     changes |= {name: absolute(changes[name]) for name in _FILES if changes.get(name)}
+    if changes.get("start") and system != "chain":
+        changes = _starting_from(changes["start"], named.task) | {
+            k: v for k, v in changes.items() if k != "start"
+        }
     values = named.recipe(recipe, system, describe(corpus, scope["protocol"]).name, changes)
     if system == "llm":
         values = _llm_values(recipe, values)
@@ -255,6 +271,19 @@ def absolute(name_or_path: str | Path) -> str:
     """Return a local model's absolute path, and a hub name as it is."""
     path = find_path(str(name_or_path))
     return str(path.resolve()) if path.exists() else str(name_or_path)
+
+
+def _starting_from(start: str | Path, task: Task) -> Values:
+    """Return the folder of the model that a training starts from, and the settings that shaped its layers."""
+    folder = SHIPPED[task] if is_shipped(start) else Path(absolute(start))
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        layers = {name: value for name, value in config["settings"].items() if name in _LAYERS}
+        if config["task"] == task:
+            return layers | {"start": str(folder)}
+    except (OSError, ValueError, KeyError):
+        pass
+    raise InputError(f'{start} is no saved model for {task}. Set start to the folder of one, or to "ready".')
 
 
 def _llm_values(profile: Profile, values: Values) -> Values:

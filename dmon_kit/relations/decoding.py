@@ -30,7 +30,7 @@ def acyclic(p: np.ndarray, threshold: float) -> Cells:
 def tree(p: np.ndarray) -> Cells:
     """Return the likeliest tree in which every unit but the root, unit 0, has one target."""
     n = len(p)
-    odds = np.log(p[..., 1:].sum(-1) + 1e-30) - np.log(p[..., 0] + 1e-30)
+    odds = _odds(p)
     np.fill_diagonal(odds, -np.inf)
     greedy = [(i, int(odds[i].argmax())) for i in range(1, n)]
     if nx.is_directed_acyclic_graph(nx.DiGraph(greedy)):
@@ -44,3 +44,25 @@ def tree(p: np.ndarray) -> Cells:
         if odds[i, j] >= odds[i, 0]
     )
     return sorted((i, j) for j, i in nx.maximum_branching(graph).edges)
+
+
+def forest(p: np.ndarray, threshold: float, allowed: np.ndarray | bool = True) -> Cells:
+    """Return the likeliest graph without cycles in which a unit has one target at most.
+
+    A link has to be likelier than `threshold`, and in an `allowed` cell (n, n). At a threshold of 0 as many
+    units as possible have a target: the graph is a tree, whose root is found with it.
+    """
+    n = len(p)
+    least = np.log(threshold / (1 - threshold)) if threshold else -200.0 * n  # more than any odds can make up
+    gain = np.where(allowed & ~np.eye(n, dtype=bool), _odds(p).astype(float) - least, 0)
+    greedy = [(i, int(gain[i].argmax())) for i in range(n) if gain[i].max() > 0]
+    if nx.is_directed_acyclic_graph(nx.DiGraph(greedy)):
+        return greedy
+    graph = nx.DiGraph()
+    graph.add_weighted_edges_from((j, i, float(gain[i, j])) for i, j in np.argwhere(gain > 0).tolist())
+    return sorted((i, j) for j, i in nx.maximum_branching(graph).edges)
+
+
+def _odds(p: np.ndarray) -> np.ndarray:
+    """Return the log-odds (n, n) of a link."""
+    return np.log(p[..., 1:].sum(-1) + 1e-30) - np.log(p[..., 0] + 1e-30)

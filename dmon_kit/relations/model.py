@@ -16,6 +16,7 @@ from dmon_kit.errors import InputError
 from dmon_kit.own_code import OwnCode
 from dmon_kit.relations.encoders import Batch, Encoder
 from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.unit_types import UnitTypes
 from dmon_kit.relations.voter import fuse
 
 Logits = dict[str, Tensor]  # (B, m, m, L) from each of "head" and "tail"; without towers, from "cell"
@@ -88,7 +89,7 @@ class CellClassifier(nn.Linear):
 class DMON(nn.Module):
     """An encoder that fills the relationship tensor, and the towers that read it."""
 
-    def __init__(self, encoder: Encoder, labels: int, settings: RelationSettings) -> None:
+    def __init__(self, encoder: Encoder, labels: int, settings: RelationSettings, types: int = 0) -> None:
         super().__init__()
         self.encoder = encoder
         self.towers = nn.ModuleDict()
@@ -103,15 +104,17 @@ class DMON(nn.Module):
                 self.towers[name] = make(encoder.width, labels, columns=name == "tail")
         if not self.towers:
             self.towers["cell"] = CellClassifier(encoder.width, labels)
+        self.types = UnitTypes(encoder.width, types) if types else None
 
     @property
     def backbone(self) -> Backbone:
         return self.encoder.backbone
 
-    def forward(self, batch: Batch) -> tuple[Logits, Tensor]:
-        """Return each tower's logits, and the mask (B, m, m) of the cells that are not padding."""
+    def forward(self, batch: Batch) -> tuple[Logits, Tensor | None, Tensor]:
+        """Return each tower's logits, those of any unit types, and the mask (B, m, m) of the real cells."""
         H, mask = self.encoder(batch)  # (B, m, m, d), section 3.1
-        return {name: tower(H, mask) for name, tower in self.towers.items()}, mask
+        H, types = self.types(H, mask) if self.types else (H, None)  # not in the paper
+        return {name: tower(H, mask) for name, tower in self.towers.items()}, types, mask
 
     @staticmethod
     def loss(logits: Logits, gold: Tensor, mask: Tensor) -> Tensor:

@@ -1,14 +1,16 @@
 """A relation model as its users hold it: documents in, documents with links out.
 
-Training and the explorer take the steps of prediction one at a time: `prepare`, `logits_of` and `link`.
+Training and the explorer take the steps of prediction one at a time: `prepare`, `scores_of` and `decode`.
 """
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from dmon_kit import saving
 from dmon_kit.backbone import Backbone
@@ -19,19 +21,26 @@ from dmon_kit.relations import decoding
 from dmon_kit.relations.cropping import crop
 from dmon_kit.relations.encoders import Crop, DocumentEncoder, Encoder, PairEncoder, Prepared, UnitEncoder
 from dmon_kit.relations.model import DMON, Logits
-from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.settings import RelationSettings, check_size
+from dmon_kit.relations.structure import Structure
 
 log = logging.getLogger(__name__)
 
 Encoders = Mapping[str, type[Encoder]]
 ENCODERS: dict[str, type[Encoder]] = {"pair": PairEncoder, "unit": UnitEncoder, "document": DocumentEncoder}
-MAX_UNITS = 500  # time and memory grow with the square
 BATCH_CELLS = 4096  # documents are scored together up to this many cells, padding included
 _UNUSED = torch.Generator()  # a whole document needs no draw, and must not disturb the global generator
 
 
+class Scores(NamedTuple):
+    """The network's output for one document."""
+
+    towers: Logits  # (n, n, labels) from each
+    types: Tensor | None  # (n, types)
+
+
 class RelationModel:
-    """Predicts which units of a document support or attack which."""
+    """Predicts which units of a document support or attack which and, if it learnt them, their types."""
 
     def __init__(
         self,
@@ -39,38 +48,40 @@ class RelationModel:
         labels: Sequence[str],
         settings: RelationSettings,
         encoders: Encoders = ENCODERS,
+        types: Sequence[str] = (),
     ) -> None:
-        self.labels, self.settings = list(labels), settings
+        self.labels, self.types, self.settings = list(labels), list(types), settings
         name = settings.encoder
         encoder = name.value if isinstance(name, OwnCode) else encoders[name]
-        self.network = DMON(encoder(backbone, settings), len(labels), settings).eval()
-        self.threshold = 0.5  # of structured decoding; training chooses it on dev
+        self.network = DMON(encoder(backbone, settings), len(labels), settings, len(types)).eval()
+        self.structure, self.threshold = Structure(), 0.5  # of structured decoding; training chooses both
 
-    def predict(self, doc: Document) -> Document:
-        """Return `doc` with predicted links, each with its confidence, in place of any that it had."""
+    def predict(self, doc: Document, *, types: bool = False) -> Document:
+        """Return `doc` with predicted links, each with its confidence, in place of any that it had.
+
+        A model that learnt unit types gives one to each unit that has none, and with `types` to every unit.
+        """
         if not isinstance(doc, Document):
             raise InputError(
                 "predict takes one Document. Use predict_many for several, and mine for raw text."
             )
-        return next(self.predict_many([doc]))
+        return next(self.predict_many([doc], types=types))
 
-    def predict_many(self, docs: Iterable[Document]) -> Iterator[Document]:
+    def predict_many(self, docs: Iterable[Document], *, types: bool = False) -> Iterator[Document]:
         """Yield the predictions for `docs` in order, reading only a batch ahead."""
+        if types and not self.types:
+            raise InputError("This model learnt no unit types. Train one with types=True, or leave that out.")
         for batch in _batches(docs):
-            yield from map(self.link, batch, self.logits_of(self.prepare(batch)))
+            for doc, scores in zip(batch, self.scores_of(self.prepare(batch)), strict=True):
+                yield self.decode(doc, scores, types=types)
 
     def logits(self, doc: Document) -> Logits:
         """Return (n, n, labels) from each tower, "head" and "tail"; without towers, from "cell"."""
-        return self.logits_of(self.prepare([doc]))[0]
+        return self.scores_of(self.prepare([doc]))[0].towers
 
     def prepare(self, docs: Sequence[Document]) -> list[Prepared]:
         """Tokenise `docs`, with a warning if any input is cut. No encoder sees their links or types."""
-        for doc in docs:
-            if len(doc.units) > MAX_UNITS:
-                raise InputError(
-                    f"Document {doc.id!r} has {len(doc.units)} units, and the limit is {MAX_UNITS}: time and "
-                    "memory grow with the square of that number. Split it, for instance by section."
-                )
+        check_size(docs)
         prepared = [self.network.encoder.prepare(doc.without_answers()) for doc in docs]
         inputs = [tokens for doc in prepared for tokens in doc.sequences]
         if cut := sum(tokens.cut for tokens in inputs):
@@ -81,19 +92,34 @@ class RelationModel:
         return prepared
 
     @torch.no_grad()
-    def logits_of(self, docs: Sequence[Prepared]) -> list[Logits]:
+    def scores_of(self, docs: Sequence[Prepared]) -> list[Scores]:
         """Score whole documents, in batches of like size."""
         self.network.eval()
         empty = {name: torch.zeros(0, 0, len(self.labels)) for name in self.network.towers}
-        found = [empty] * len(docs)
+        found = [Scores(empty, None)] * len(docs)
         order = sorted((k for k, doc in enumerate(docs) if doc.n), key=lambda k: -docs[k].n)
         while order:
             size = max(1, BATCH_CELLS // docs[order[0]].n ** 2)
             batch, order = order[:size], order[size:]
-            logits, _ = self.network([Crop(docs[k], *crop(docs[k].n, None, _UNUSED)) for k in batch])
+            logits, types, _ = self.network([Crop(docs[k], *crop(docs[k].n, None, _UNUSED)) for k in batch])
             for b, k in enumerate(batch):
-                found[k] = {name: y[b, : docs[k].n, : docs[k].n].float().cpu() for name, y in logits.items()}
+                n = docs[k].n
+                towers = {name: y[b, :n, :n].float().cpu() for name, y in logits.items()}
+                found[k] = Scores(towers, None if types is None else types[b, :n].float().cpu())
         return found
+
+    def decode(self, doc: Document, scores: Scores, *, types: bool = False) -> Document:
+        """Return `doc` with the links and the unit types that its `scores` decode to."""
+        if scores.types is not None:
+            chances, best = (part.tolist() for part in scores.types.softmax(-1).max(-1))
+            units = [
+                replace(unit, label=self.types[best[i]], confidence=round(chances[i], 4))
+                if (types or not unit.label) and i >= doc.rooted
+                else unit
+                for i, unit in enumerate(doc.units)
+            ]
+            doc = replace(doc, units=units)
+        return self.link(doc, scores.towers)
 
     def link(self, doc: Document, logits: Logits) -> Document:
         """Return `doc` with the links that its `logits` decode to."""
@@ -101,20 +127,26 @@ class RelationModel:
         if self.settings.decoding == "vote":
             cells = decoding.likeliest(p)
         else:
-            cells = decoding.tree(p) if doc.rooted else decoding.acyclic(p, self.threshold)
+            cells = self.structure.cells(doc, p, self.threshold)
         best = p[..., 1:].argmax(-1) + 1
         links = [Link(i, j, self.labels[best[i, j]], round(float(p[i, j, best[i, j]]), 4)) for i, j in cells]
         return replace(doc, links=links)
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write a folder that `dmon_kit.load` opens anywhere, without the network."""
-        config = {
+    @property
+    def config(self) -> dict[str, Any]:
+        """All that a saved copy needs beside its weights."""
+        return {
             "task": "relations",
             "labels": self.labels,
+            "types": self.types,
+            "structure": asdict(self.structure),
             "threshold": self.threshold,
             "settings": self.settings.model_dump(),
         }
-        with saving.saving(Path(folder), self.network, config, overwrite=overwrite) as draft:
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write a folder that `dmon_kit.load` opens anywhere, without the network."""
+        with saving.saving(Path(folder), self.network, self.config, overwrite=overwrite) as draft:
             self.network.backbone.describe(draft / "backbone")
 
     def __repr__(self) -> str:

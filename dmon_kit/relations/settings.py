@@ -1,14 +1,17 @@
 """The settings of a relation model. The defaults are the paper's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, WrapValidator, model_validator
 
+from dmon_kit.document import Document
+from dmon_kit.errors import InputError
 from dmon_kit.own_code import OwnCode
 from dmon_kit.settings import BackboneSettings, Count
 
 Shuffle = Literal["ord", "rad", "ord+rad"]
+MAX_UNITS = 500  # in a document: time and memory grow with the square
 
 
 def _name_or_class(value: Any, check_name: Callable[[Any], Any]) -> Any:
@@ -17,6 +20,16 @@ def _name_or_class(value: Any, check_name: Callable[[Any], Any]) -> Any:
 
 # A setting that also takes a user's class. Records and saved models hold only its name.
 _OWN = (WrapValidator(_name_or_class), PlainSerializer(lambda name: name and str(name)))
+
+
+def check_size(docs: Iterable[Document]) -> None:
+    """Refuse a document with more units than a relation model can take."""
+    for doc in docs:
+        if len(doc.units) > MAX_UNITS:
+            raise InputError(
+                f"Document {doc.id!r} has {len(doc.units)} units, and the limit is {MAX_UNITS}: time and "
+                "memory grow with the square of that number. Split it, for instance by section."
+            )
 
 
 def what_it_reads(encoder: Any) -> str:
@@ -38,6 +51,11 @@ class RelationSettings(BackboneSettings):
     window: Count | None = 13  # m, the side of a training crop; None trains on whole documents
     shuffle: Shuffle | None = None
     decoding: Literal["vote", "structured"] = "vote"  # structured: a tree, or no cycles and a threshold
+    types: bool | None = None  # learn the units' types too, and tell the cells the predicted ones
+
+    # For structured decoding alone. "auto" takes both from the training documents.
+    structure: Literal["auto", "tree", "forest", "acyclic"] | None = None  # None: acyclic
+    inside_paragraphs: bool | None = None  # link no units of different paragraphs
 
     # For the document encoder alone:
     margin: Annotated[int, Field(ge=0)] | None = None  # tokens read on each side of a unit; None: all
@@ -61,6 +79,10 @@ class RelationSettings(BackboneSettings):
         for name in ("margin", "layout"):
             if getattr(self, name) is not None and reads != "document":
                 raise ValueError(f'{name} goes with encoder="document" only')
+        if (self.structure or self.inside_paragraphs) and self.decoding != "structured":
+            raise ValueError('structure and inside_paragraphs go with decoding="structured" only')
+        if self.types and self.shuffle in ("rad", "ord+rad"):
+            raise ValueError(f"types are read off the diagonal, which shuffle={self.shuffle!r} breaks up")
         return self
 
 

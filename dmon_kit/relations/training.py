@@ -18,14 +18,18 @@ from dmon_kit.relations.cropping import crop
 from dmon_kit.relations.encoders import Crop, Prepared
 from dmon_kit.relations.predictor import ENCODERS, Encoders, RelationModel
 from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.structure import Structure
+from dmon_kit.relations.unit_types import UNTYPED, UnitTypes, types_of
 from dmon_kit.settings import THRESHOLDS
 from dmon_kit.training.loop import fit
+from dmon_kit.training.start import start_from
 
 
 class Example(NamedTuple):
     doc: Document
     prepared: Prepared
     gold: Tensor  # (n, n)
+    types: Tensor  # (n,)
 
 
 def train_relations(
@@ -44,7 +48,11 @@ def train_relations(
     if len(labels) < 2:
         raise InputError("The corpus has no link to learn from. Add links between its units.")
     torch.manual_seed(settings.seed)
-    model = RelationModel(Backbone.pretrained(settings), labels, settings, encoders)
+    types = types_of(train) if settings.types else []
+    model = RelationModel(Backbone.pretrained(settings), labels, settings, encoders, types)
+    model.structure = Structure.of(train, settings)
+    if settings.start:
+        start_from(Path(settings.start), model.network, labels, types)
     model.network.to(find_device(device))
     model.network.backbone.share_frozen_outputs()
     examples, held_out = make_examples(model, train), make_examples(model, dev)
@@ -62,7 +70,10 @@ def make_examples(model: RelationModel, docs: Sequence[Document]) -> list[Exampl
     examples = []
     for doc, prepared in zip(docs, model.prepare(docs), strict=True):
         model.network.backbone.precompute(prepared.sequences)
-        examples.append(Example(doc, prepared, torch.from_numpy(matrix(doc, model.labels))))
+        types = [model.types.index(u.label) if u.label in model.types else UNTYPED for u in doc.units]
+        examples.append(
+            Example(doc, prepared, torch.from_numpy(matrix(doc, model.labels)), torch.tensor(types))
+        )
     return examples
 
 
@@ -70,24 +81,31 @@ def cropped_loss(model: RelationModel, batch: Sequence[Example]) -> Tensor:
     """Draw a fresh crop of each document, before anything is encoded, and return the loss on them."""
     window, shuffle = model.settings.window, model.settings.shuffle
     crops = [Crop(example.prepared, *crop(example.prepared.n, window, shuffle=shuffle)) for example in batch]
-    logits, mask = model.network(crops)
-    gold = torch.zeros(mask.shape, dtype=torch.long)
+    logits, types, mask = model.network(crops)
+    gold, gold_types = torch.zeros(mask.shape, dtype=torch.long), torch.full(mask.shape[:2], UNTYPED)
     for b, (example, (_, rows, cols)) in enumerate(zip(batch, crops, strict=True)):
         gold[b, : len(rows), : len(rows)] = example.gold[rows, cols]
-    return model.network.loss(logits, gold.to(mask.device), mask)
+        gold_types[b, : len(rows)] = example.types[rows[:, 0]]
+    loss = model.network.loss(logits, gold.to(mask.device), mask)
+    return loss if types is None else loss + UnitTypes.loss(types, gold_types.to(mask.device))
+
+
+def has_threshold(model: RelationModel, docs: Sequence[Document]) -> bool:
+    """A tree needs none, since it has as many links as it must."""
+    trees = model.structure.shape == "tree" or all(doc.rooted for doc in docs)
+    return model.settings.decoding == "structured" and not trees
 
 
 def _tune(model: RelationModel, dev: Sequence[Example]) -> tuple[float, float]:
     """Give `model` the threshold that is best on dev, if it uses one; return the loss and macro-F1 there."""
     docs = [example.doc for example in dev]
-    logits = model.logits_of([example.prepared for example in dev])
+    logits = [scores.towers for scores in model.scores_of([example.prepared for example in dev])]
     loss = fmean(
         model.network.loss({name: y[None] for name, y in ys.items()}, gold[None], gold[None] >= 0).item()
-        for ys, (_, _, gold) in zip(logits, dev, strict=True)
+        for ys, (_, _, gold, _) in zip(logits, dev, strict=True)
     )
-    has_threshold = model.settings.decoding == "structured" and not all(doc.rooted for doc in docs)
     scores = {}
-    for threshold in THRESHOLDS if has_threshold else THRESHOLDS[:1]:
+    for threshold in THRESHOLDS if has_threshold(model, docs) else THRESHOLDS[:1]:
         model.threshold = threshold
         scores[threshold] = score(docs, map(model.link, docs, logits))["macro_f1"]
     model.threshold = max(scores, key=scores.__getitem__)

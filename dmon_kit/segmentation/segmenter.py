@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -89,10 +89,14 @@ class Segmenter:
         doc = as_document(text)
         return with_tags(doc, self.network.tags(doc.text))
 
+    @property
+    def config(self) -> dict[str, Any]:
+        """All that a saved copy needs beside its weights."""
+        return {"task": "segmentation", "settings": self.settings.model_dump()}
+
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a folder that `dmon_kit.load` opens anywhere, without the network."""
-        config = {"task": "segmentation", "settings": self.settings.model_dump()}
-        with saving.saving(Path(folder), self.network, config, overwrite=overwrite) as draft:
+        with saving.saving(Path(folder), self.network, self.config, overwrite=overwrite) as draft:
             self.network.backbone.describe(draft / "backbone")
 
     def __repr__(self) -> str:

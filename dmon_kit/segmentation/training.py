@@ -20,6 +20,7 @@ from dmon_kit.segmentation.taggers import Tagger
 from dmon_kit.segmentation.words import find_words, tags_of
 from dmon_kit.settings import TrainingSettings
 from dmon_kit.training.loop import fit
+from dmon_kit.training.start import start_from
 
 Example = tuple[Any, np.ndarray]  # what a network reads of a text, and the gold tags (words,)
 
@@ -35,6 +36,8 @@ def train_segmenter(
     splits = with_words(train, dev)
     torch.manual_seed(settings.seed)
     segmenter = Segmenter(Backbone.pretrained(settings), settings)
+    if settings.start:
+        start_from(Path(settings.start), segmenter.network)
     network = segmenter.network.to(find_device(device))
 
     def prepare(text: str) -> Prepared:

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from dmon_kit.errors import InputError
 from dmon_kit.files import staged
+from dmon_kit.saving import write_tensors
 
 
 @dataclass
@@ -31,12 +31,7 @@ class State:
             tensors |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
         notes = {"curve": json.dumps(self.curve), "scaler": json.dumps(self.scaler.state_dict())}
         with staged(path, overwrite=True) as draft:
-            try:
-                save_file(
-                    {name: value.detach().contiguous() for name, value in tensors.items()}, draft, notes
-                )
-            except SafetensorError as error:
-                raise OSError(f"Could not write {path}: {error}") from None
+            write_tensors(tensors, draft, notes)
 
     @torch.no_grad()
     def restore(self, path: Path) -> None:

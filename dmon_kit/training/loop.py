@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from dmon_kit.errors import InputError
-from dmon_kit.hardware import autocast, resolve_precision, without_subnormals
+from dmon_kit.hardware import autocast, repeatable, resolve_precision, without_subnormals
 from dmon_kit.progress import say, track
 from dmon_kit.settings import TrainingSettings
 from dmon_kit.training.checkpoint import State
@@ -55,9 +55,10 @@ def fit(
         for step, batch in enumerate(track(batches, f"epoch {epoch}, step", steps), (epoch - 1) * steps):
             for group in state.optimizer.param_groups:
                 group["lr"] = group["peak"] * schedule(step, steps * settings.epochs, settings.warmup)
-            with autocast(precision, device):
-                value = loss([examples[k] for k in batch.tolist()])
-            total += descend(value, state, settings.clip)
+            with repeatable(device):
+                with autocast(precision, device):
+                    value = loss([examples[k] for k in batch.tolist()])
+                total += descend(value, state, settings.clip)
 
         network.eval()
         with torch.no_grad():
@@ -110,7 +111,7 @@ def descend(loss: Tensor, state: State, clip: float | None) -> float:
     state.scaler.scale(loss).backward()
     if clip:
         state.scaler.unscale_(state.optimizer)
-        nn.utils.clip_grad_norm_(state.weights.values(), clip, foreach=True)
+        nn.utils.clip_grad_norm_(state.weights.values(), clip)
     state.scaler.step(state.optimizer)
     state.scaler.update()
     state.optimizer.zero_grad()

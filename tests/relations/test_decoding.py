@@ -46,3 +46,19 @@ def test_a_link_is_left_out_only_when_surer_ones_close_a_cycle_with_it(n, seed, 
 
 def test_the_papers_decoding_allows_cycles_but_not_the_diagonal():
     assert decoding.likeliest(np.tile([0.1, 0.9], (2, 2, 1))) == [(0, 1), (1, 0)]
+
+
+@settings(max_examples=60)
+@given(n=st.integers(1, 5), seed=st.integers(0, 9999), threshold=st.sampled_from([0, 0.3, 0.5, 0.7]))
+def test_the_forest_is_the_best_of_all_forests_and_at_no_threshold_a_tree(n, seed, threshold):
+    p = probabilities(n, seed)
+    graphs = ([(i, j) for i, j in enumerate(heads) if i != j] for heads in product(range(n), repeat=n))
+    forests = [cells for cells in graphs if (threshold or len(cells) == n - 1) and acyclic(cells)]
+
+    def gain(cells):
+        least = threshold / (1 - threshold) if threshold else 1
+        return sum(np.log((1 - p[cell][0]) / p[cell][0] / least) for cell in cells)
+
+    found = decoding.forest(p, threshold)
+    assert found in forests
+    assert gain(found) == pytest.approx(max(map(gain, forests)))

@@ -63,8 +63,8 @@ def test_cell_i_j_is_the_backbone_on_unit_i_then_unit_j(build, sample, pooling):
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_a_document_scores_the_same_alone_and_in_a_batch(build, sample, encoder):
     model, docs = build(encoder=encoder, width=8, position="absolute"), sample.splits["dev"]
-    for doc, together in zip(docs, model.logits_of(model.prepare(docs)), strict=True):
-        torch.testing.assert_close(together, model.logits(doc), atol=1e-5, rtol=1e-4)
+    for doc, together in zip(docs, model.scores_of(model.prepare(docs)), strict=True):
+        torch.testing.assert_close(together.towers, model.logits(doc), atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("encoder", ["pair", "unit", "document", "context"])

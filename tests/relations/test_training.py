@@ -11,6 +11,7 @@ from dmon_kit.hardware import find_device, resolve_precision
 from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.relations.training import cropped_loss, make_examples, train_relations
+from dmon_kit.saving import write_config
 from dmon_kit.training.loop import fit, schedule
 
 
@@ -144,6 +145,39 @@ def test_loading_runs_no_code_from_the_folder(tiny_run, tmp_path):
     (folder / "backbone/own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"}}
     (folder / "backbone/config.json").write_text(json.dumps(config))
+    write_config(folder, tiny_run.model.config)
     with pytest.raises(dk.InputError, match="damaged"):
         dk.load(folder)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["with checksums", "of version 0.1"])
+def test_a_model_without_its_tokeniser_is_refused(tiny_run, tmp_path, listed):
+    folder = tmp_path / "model"
+    tiny_run.model.save(folder)
+    if not listed:
+        (folder / "config.json").write_text(json.dumps({"format": 1} | tiny_run.model.config))
+    for name in ("tokenizer.json", "vocab.txt"):
+        (folder / "backbone" / name).unlink(missing_ok=True)
+    with pytest.raises(dk.InputError, match=r"tokenizer\.json is missing"):
+        dk.load(folder)
+
+
+def test_one_changed_weight_is_noticed_but_other_line_ends_do_no_harm(tiny_run, sample, tmp_path):
+    folder, doc = tmp_path / "model", sample.splits["dev"][0]
+    tiny_run.model.save(folder)
+    for path in folder.rglob("*.json"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert dk.load(folder).predict(doc) == tiny_run.model.predict(doc)
+    weights = bytearray((folder / "model.safetensors").read_bytes())
+    weights[-1] ^= 1
+    (folder / "model.safetensors").write_bytes(weights)
+    with pytest.raises(dk.InputError, match=r"model\.safetensors has changed"):
+        dk.load(folder)
+
+
+def test_too_long_a_test_document_is_refused_before_the_training(tiny, sample, capsys):
+    long = dk.Document("long", "a " * 501, [dk.Unit(2 * k, 2 * k + 1, "a") for k in range(501)])
+    with pytest.raises(dk.InputError, match="'long' has 501 units"):
+        dk.train(dk.Corpus("own", sample.splits | {"test": [long]}), "demo", **tiny)
+    assert "epoch" not in capsys.readouterr().out

@@ -1,0 +1,37 @@
+"""Unit types, learnt beside the links. The paper's model has none."""
+
+from collections.abc import Iterable
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dmon_kit.document import Document
+
+WEIGHT = 0.1  # of the types' loss, beside that of the links
+UNTYPED = -1  # the gold type of padding, and of a unit that has none
+
+
+def types_of(docs: Iterable[Document]) -> list[str]:
+    """Return the unit types that `docs` use, in alphabetical order. A tree's artificial root is no type."""
+    return sorted({unit.label for doc in docs for unit in doc.units[doc.rooted :] if unit.label})
+
+
+class UnitTypes(nn.Module):
+    """Reads each unit's type off its own cell (i, i), and tells every cell the types of its two units."""
+
+    def __init__(self, d: int, types: int) -> None:
+        super().__init__()
+        self.classifier = nn.Linear(d, types)
+        self.source, self.target = (nn.Linear(types, d, bias=False) for _ in range(2))
+
+    def forward(self, H: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Map H (B, m, m, d) to the same shape, and to the logits (B, m, T) of the types."""
+        logits = self.classifier(H.diagonal(dim1=1, dim2=2).mT)
+        p = logits.softmax(-1)
+        return H + (self.source(p)[:, :, None] + self.target(p)[:, None]) * mask[..., None], logits
+
+    @staticmethod
+    def loss(logits: Tensor, gold: Tensor) -> Tensor:
+        """Return the weighted loss a unit, against the types `gold` (B, m)."""
+        total = F.cross_entropy(logits.float().mT, gold, ignore_index=UNTYPED, reduction="sum")
+        return WEIGHT * total / (gold != UNTYPED).sum().clamp(min=1)

@@ -1,0 +1,34 @@
+"""Beginning a training from a saved model's weights, in place of the plain backbone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from safetensors.torch import load_file
+from torch import nn
+
+from dmon_kit import saving
+from dmon_kit.backbone import changes
+from dmon_kit.errors import InputError
+
+
+def start_from(
+    folder: Path, network: nn.Module, labels: Sequence[str] = (), types: Sequence[str] = ()
+) -> None:
+    """Give `network` the saved weights. What answers with other `labels` or `types` is learnt afresh."""
+    config = saving.read_config(folder)
+    with saving.loading(folder):
+        compact = (folder / changes.FILE).exists()
+        saved = changes.changed_weights(network, folder) if compact else load_file(folder / saving.WEIGHTS)
+    fresh: tuple[str, ...] = ()
+    if config.get("labels", []) != list(labels):
+        fresh += ("towers.head.classifier.", "towers.tail.classifier.", "towers.cell.")
+    if config.get("types", []) != list(types):
+        fresh += ("types.",)
+    own = network.state_dict()
+    kept = {name: weight for name, weight in saved.items() if not name.startswith(fresh)}
+    if odd := [name for name, weight in kept.items() if name not in own or own[name].shape != weight.shape]:
+        raise InputError(
+            f"The model in {folder} is built differently: its {odd[0]} has no place here. "
+            "Leave out the settings that change its layers, such as backbone, width and towers."
+        )
+    network.load_state_dict(kept, strict=False)

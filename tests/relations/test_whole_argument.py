@@ -1,0 +1,110 @@
+"""Unit types, the shape of the predicted graph, and training that starts from a saved model."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+import dmon_kit as dk
+from dmon_kit.metrics import central_claim
+from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.structure import Structure
+
+
+@pytest.fixture(scope="module")
+def typed_run(tmp_path_factory, tiny):
+    changes = tiny | {"epochs": 8, "learning_rate": 3e-3, "backbone_learning_rate": 3e-3}
+    return dk.train("sample", "demo", types=True, results=tmp_path_factory.mktemp("runs"), **changes)
+
+
+def with_types(doc, labels):
+    return replace(doc, units=[replace(u, label=label) for u, label in zip(doc.units, labels, strict=True)])
+
+
+def document(name, links, text="a b c d"):
+    units = [dk.Unit(at, at + 1, sign) for at, sign in enumerate(text) if sign.isalpha()]
+    return dk.Document(name, text, units, [dk.Link(i, j, "support") for i, j in links])
+
+
+def test_types_are_learnt_recorded_and_predicted_by_the_saved_model(typed_run, sample):
+    docs = sample.splits["test"]
+    predicted = list(typed_run.model.predict_many(docs, types=True))
+    assert typed_run.metrics["test"]["type_f1"] > 55  # calling every unit a premise gives about 44
+    assert dk.score(docs, predicted) == typed_run.metrics["test"]
+    assert typed_run.record.types["test"] == {doc.id: [unit.label for unit in doc.units] for doc in predicted}
+    assert all(0.5 <= unit.confidence <= 1 for doc in predicted for unit in doc.units)
+
+
+def test_gold_types_and_links_never_change_a_prediction(typed_run, sample):
+    draw = random.Random(0)
+    for doc in sample.splits["dev"]:
+        shuffled = with_types(doc, draw.sample([unit.label for unit in doc.units], len(doc.units)))
+        shuffled = replace(shuffled, links=[dk.Link(k.target, k.source, k.label) for k in doc.links])
+        stripped = replace(with_types(doc, [None] * len(doc.units)), links=[])
+        first, *others = (typed_run.model.predict(one, types=True) for one in (doc, shuffled, stripped))
+        assert others == [first, first]
+
+
+def test_a_given_type_is_kept_unless_asked_and_is_not_scored_as_a_prediction(typed_run, tiny_run, sample):
+    gold = sample.splits["dev"][0]
+    units = typed_run.model.predict(with_types(gold, ["mine"] + [None] * (len(gold.units) - 1))).units
+    assert (units[0].label, units[0].confidence) == ("mine", None)
+    assert {unit.label for unit in units[1:]} <= {"claim", "premise"}
+    assert "type_f1" not in dk.score([gold], [typed_run.model.predict(gold)])
+    assert tiny_run.record.types == {}
+    with pytest.raises(dk.InputError, match="learnt no unit types"):
+        tiny_run.model.predict(gold, types=True)
+
+
+def test_type_f1_by_hand():
+    gold = with_types(document("d", []), ["MajorClaim", "Claim", "Premise", "Premise"])
+    scores = dk.score([gold], [with_types(gold, ["Claim", "Claim", "Premise", None])])
+    assert scores["type_f1"] == pytest.approx(100 * (0 + 2 / 3 + 2 / 3) / 3)
+    assert scores["type_f1_merged"] == pytest.approx(100 * (1 + 2 / 3) / 2)
+
+
+def test_the_central_claim_is_scored_where_the_gold_graphs_are_trees():
+    star, chain = [(1, 0), (2, 0), (3, 0)], [(0, 1), (1, 2), (2, 3)]
+    gold = [document(name, star) for name in "abcd"]
+    guesses = [[(1, 0), (2, 1), (3, 2)], chain, star[:2], star]
+    predicted = [document(name, links) for name, links in zip("abcd", guesses, strict=True)]
+    assert dk.score(gold, predicted)["central_claim"] == 50
+    assert "central_claim" not in dk.score(predicted, gold)
+
+
+@pytest.mark.parametrize(
+    ("links", "text", "expected"),
+    [
+        ([(1, 0), (2, 0), (3, 2)], "a b c d", Structure("tree")),
+        ([(1, 0)], "a b c d", Structure("forest")),
+        ([(1, 0), (1, 2)], "a b c d", Structure("acyclic")),
+        ([(1, 0), (3, 2)], "a b\n\nc d", Structure("forest", inside_paragraphs=True)),
+        ([(1, 0), (3, 0)], "a b\n\nc d", Structure("forest")),
+    ],
+)
+def test_the_structure_is_taken_from_the_training_documents(links, text, expected):
+    settings = RelationSettings(decoding="structured", structure="auto")
+    assert Structure.of([document("d", links, text)], settings) == expected
+
+
+def test_a_saved_model_keeps_to_its_structure(tiny, sample):
+    model = dk.train("sample", "demo", structure="tree", inside_paragraphs=True, **tiny | {"epochs": 1}).model
+    assert all(
+        central_claim(model.predict(doc)) is not None for doc in sample.splits["dev"] if "\n" not in doc.text
+    )
+    links = model.predict(document("d", [], "a b\n\nc d")).links
+    assert [{link.source, link.target} for link in links] == [{0, 1}, {2, 3}]
+
+
+def test_training_goes_on_from_a_saved_model_even_with_other_labels(typed_run, sample, tmp_path):
+    typed_run.model.save(tmp_path / "first")
+    still = {"start": tmp_path / "first", "epochs": 1, "learning_rate": 1e-9, "backbone_learning_rate": 1e-9}
+    run = dk.train("sample", "demo", **still)
+    assert run.metrics["test"] == pytest.approx(typed_run.metrics["test"])
+    assert run.record.config["start"].startswith("first@")
+
+    other = dk.Corpus("other", {name: [document(name, [(1, 0)])] for name in ("train", "dev", "test")})
+    model = dk.train(other, "demo", **still).model
+    assert (model.labels, model.types) == (["none", "support"], [])
+    with pytest.raises(dk.InputError, match="built differently"):
+        dk.train("sample", "demo", **still, width=8)
