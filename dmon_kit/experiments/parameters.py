@@ -1,6 +1,7 @@
 """A notebook's parameters under Papermill, which passes lists as text and lets a misspelt name through."""
 
 import ast
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,13 +9,15 @@ import yaml
 
 from dmon_kit.errors import InputError, unknown
 
+_CLOCK = re.compile(r"(?<=: )(\d+(?::\d\d)+)(?=\s*(?:[,}\n]|$))")  # YAML would read 10:00:00 as 36000
+
 
 def from_text(value: Any) -> Any:
     """Read a list or a mapping that came as text, as from Papermill's -p. Anything else stays as it is."""
     if not isinstance(value, str) or not (value.lstrip().startswith(("[", "{")) or ": " in value):
         return value
     try:
-        return yaml.safe_load(value)
+        return yaml.safe_load(_CLOCK.sub(r"'\1'", value))
     except yaml.YAMLError:
         raise InputError(
             f"Cannot read {value!r:.80}. Write a list as [3, 5], a mapping as {{name: value}}."

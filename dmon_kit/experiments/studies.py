@@ -60,7 +60,7 @@ class Study(Parameters):
     settings: Annotated[Values | None, BeforeValidator(from_text)] = None  # for each system that has them
     train: bool = True  # False gives what is recorded, and rows without scores for the rest
     workers: Count = 1
-    slurm: Annotated[Values | None, BeforeValidator(from_text)] = None  # submitit's parameters
+    slurm: Annotated[Values | None, BeforeValidator(from_text)] = None  # sbatch's options, or submitit's
     device: str | None = None
     results: Annotated[str | Path | None, BeforeValidator(lambda name: name and str(name))] = None
     accept_terms: bool = False  # of a corpus that has to be downloaded

@@ -2,22 +2,25 @@
 
 import os
 import pickle
-import shutil
 import subprocess
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from typing import Any, cast
 
 import cloudpickle
 
-from dmon_kit.errors import InputError, require
+from dmon_kit.errors import InputError
 from dmon_kit.experiments.runs import Run
 from dmon_kit.experiments.scoring import scored_splits
+from dmon_kit.experiments.slurm import on_slurm
 from dmon_kit.llm.service import approve
 from dmon_kit.llm.system import LanguageModel
 from dmon_kit.progress import say
+from dmon_kit.settings import WORKER
 
 # Without these, glibc hands large tensors back to the system after each step and faults them in again.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
@@ -27,7 +30,7 @@ def finish_all(runs: Sequence[Run], workers: int = 1, slurm: dict[str, Any] | No
     """Give every run a record. A failed run does not stop the others; all failures are raised at the end.
 
     Each setting's first seed comes before any second one, and a run after those that it needs.
-    With `slurm`, a dict of submitit's parameters, each run becomes one task of a job array.
+    With `slurm`, a dict of Slurm's options, each run becomes one task of a job array.
     """
     asked = ask_services(runs)
     wanted = sorted(
@@ -39,14 +42,14 @@ def finish_all(runs: Sequence[Run], workers: int = 1, slurm: dict[str, Any] | No
         return
     say(f"Runs to do: {len(missing)}")
     if slurm is not None:
-        failures = _on_slurm(missing, slurm)
+        failures = on_slurm(missing, _attempt, slurm)
     elif workers == 1:
         failures = _locally(missing, _attempt, map)
     else:
-        threads = max(1, (os.cpu_count() or 1) // workers)
-        pool = ThreadPoolExecutor(workers)
+        threads, numbers, own = max(1, (os.cpu_count() or 1) // workers), count(), threading.local()
+        pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(own, "number", next(numbers)))
         try:
-            failures = _locally(missing, lambda run: _attempt_in_process(run, threads), pool.map)
+            failures = _locally(missing, lambda run: _attempt_in_process(run, threads, own.number), pool.map)
         finally:
             pool.shutdown(cancel_futures=True)
     if failures:
@@ -111,7 +114,7 @@ def _attempt(run: Run) -> str:
     return ""
 
 
-def _attempt_in_process(run: Run, threads: int) -> str:
+def _attempt_in_process(run: Run, threads: int, worker: int) -> str:
     """A fresh process for each run: CUDA does not survive a fork, and a crash takes no other run along."""
     if run.done:
         return ""
@@ -120,7 +123,7 @@ def _attempt_in_process(run: Run, threads: int) -> str:
     say(f"Running {run.id}")
     with log.open("ab") as stream:
         command = [sys.executable, "-m", __name__]
-        env = ALLOCATOR | os.environ | {"OMP_NUM_THREADS": str(threads)}
+        env = ALLOCATOR | os.environ | {"OMP_NUM_THREADS": str(threads), WORKER: str(worker)}
         done = subprocess.run(
             command, input=cloudpickle.dumps(run), stdout=stream, stderr=subprocess.PIPE, env=env
         )
@@ -131,30 +134,6 @@ def _attempt_in_process(run: Run, threads: int) -> str:
     why = last[0] if last and done.returncode > 0 else f"The process ended with status {done.returncode}."
     say(f"Failed {run.id}: {why} Its log is {log}")
     return why
-
-
-def _on_slurm(runs: Sequence[Run], parameters: dict[str, Any]) -> dict[str, str]:
-    submitit = require("submitit", "slurm")
-    if not shutil.which("srun"):
-        raise InputError("Slurm's `srun` is not on the path. Start from a login node, or leave out --slurm.")
-    executor = submitit.AutoExecutor(folder=runs[0].folder / "work" / "slurm", cluster="slurm")
-    try:
-        executor.update_parameters(**{"name": "dmon", "timeout_min": 12 * 60} | parameters)
-        tasks = executor.map_array(_attempt, runs)
-    except (NameError, ValueError, submitit.core.utils.FailedJobError) as error:
-        raise InputError(
-            f"Slurm refused the jobs: {str(error).strip()}\nCorrect the `slurm` parameters."
-        ) from None
-    say(f"Waiting for Slurm's job {tasks[0].job_id.partition('_')[0]}. Its logs are in {executor.folder}")
-    failures = {}
-    for run, task in zip(runs, tasks, strict=True):
-        try:
-            why = task.result()
-        except submitit.core.utils.UncompletedJobError:
-            why = f"Slurm ended task {task.job_id} early. Its log is {task.paths.stderr}"
-        if why:
-            failures[run.id] = why
-    return failures
 
 
 if __name__ == "__main__":  # a worker; the run comes from the sweep that started it

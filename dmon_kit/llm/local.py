@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from dmon_kit.backbone.hub import fetching, quiet_hub
+from dmon_kit.backbone.hub import fetching, quiet_hub, tokenizer_of, with_weights
 from dmon_kit.hardware import find_device
 from dmon_kit.llm.packing import Allowed, PackedDecoder, can_pack
 from dmon_kit.llm.prompts import Question
@@ -26,10 +26,10 @@ class LocalModel:
         place = find_device(device)
         with fetching("model", name, "For a service's model, give base_url too. "):
             self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self.tokenizer = tokenizer_of(name)
             kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
             dtype = torch.float32 if place.type == "cpu" else "auto"
-            self.model = kind.from_pretrained(name, dtype=dtype, trust_remote_code=False).to(place)
+            self.model = with_weights(kind, name, dtype=dtype).to(place)
         ends = self.model.generation_config.eos_token_id
         self.ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         self.decode = PackedDecoder(self.model) if can_pack(self.config) else self._generate

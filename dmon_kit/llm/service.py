@@ -20,13 +20,16 @@ from dmon_kit.llm.replies import (
     Reply,
     ReplyCache,
 )
-from dmon_kit.llm.settings import LLMSettings, Service
+from dmon_kit.llm.settings import OPENAI, LLMSettings, Service
 from dmon_kit.progress import say, track
 
 KEY = "OPENAI_API_KEY"
 PATIENCE = 10  # errors in a row, each after its retries, before the service counts as broken
 RESUME = "The replies so far are kept, so running again resumes."
 _NO_SUCH_MODEL = re.compile(r"model_not_found|(invalid|unknown) model|server is pinned to", re.IGNORECASE)
+_CONTEXT = re.compile(r"context[ _](length|size|window)")
+_REJECTS = r"(?i)(unsupported|unrecognized|unknown|extra_forbidden|both).{{0,60}}{}"
+_REJECTS_OLD = re.compile(_REJECTS.format("max_tokens"))
 
 
 def approve(service: Service, questions: Iterable[Question]) -> None:
@@ -52,6 +55,8 @@ class ServedModel:
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._errors = 0  # in a row
         self._last_error = ""
+        # Ollama knows only the older name of the limit, which OpenAI's reasoning models reject.
+        self._both_limits = settings.reasoning and settings.server != OPENAI
 
     def ask(self, questions: dict[str, Question], cache: ReplyCache) -> dict[str, Reply]:
         """Answer `questions` by their keys, storing each reply as it comes."""
@@ -89,8 +94,9 @@ class ServedModel:
 
     def _request(self, client: Any, question: Question) -> Reply:
         """The client itself tries again after a time-out, a lost connection, a 408, 409, 429 or 5xx."""
-        plain = {"max_tokens": question.limit, "temperature": 0}
-        options = {"max_completion_tokens": question.limit} if self.settings.reasoning else plain
+        both, old = self._both_limits, {"max_tokens": question.limit}
+        reasoning = {"max_completion_tokens": question.limit} | (old if both else {})
+        options = reasoning if self.settings.reasoning else old | {"temperature": 0}
         started = time.monotonic()
         try:
             response = client.chat.completions.with_raw_response.create(
@@ -100,6 +106,9 @@ class ServedModel:
             self._last_error = error.message
             return Reply(failure=NO_REPLY)
         except self._openai.APIStatusError as error:
+            if both and error.status_code in (400, 422) and _REJECTS_OLD.search(error.response.text):
+                self._both_limits = False
+                return self._request(client, question)
             return Reply(failure=self._judge(error))
         return replace(self._read(response.http_response), seconds=time.monotonic() - started)
 
@@ -130,13 +139,28 @@ class ServedModel:
                 f"The service has no model {self.settings.model!r}, or has retired it. "
                 "Name one that it lists, and check that base_url ends as its manual says, usually in /v1."
             )
-        elif status == 400 and re.search(r"unsupported.*(max_tokens|temperature)", said, re.IGNORECASE):
-            cure = "This model rejects a plain request. Set reasoning to True, and raise reply_tokens."
+        elif status in (400, 422):
+            cure = self._cure_for_a_bad_request(said)
         if cure:
             raise InputError(f"{cure} {RESUME} The service said: {self._last_error}") from None
         if status in (408, 409, 429) or status >= 500:
             return NO_REPLY
-        return TOO_LONG if re.search(r"context[ _](length|size|window)", said) else REFUSED
+        if "output limit was reached" in said:  # a reasoning model that had no room left to answer
+            return CUT_OFF
+        return TOO_LONG if _CONTEXT.search(said) else REFUSED
+
+    def _cure_for_a_bad_request(self, said: str) -> str | None:
+        if _CONTEXT.search(said):  # a fault of this one prompt
+            return None
+        if re.search(r"max_(completion_)?tokens.{0,80}(too large|at most|less than|maximum|<=)", said):
+            return "This model cannot give so long a reply. Lower reply_tokens."
+        if self.settings.reasoning and re.search(_REJECTS.format("max_completion_tokens"), said):
+            return "This service does not know a reasoning model's request. Set reasoning to False."
+        if not self.settings.reasoning and re.search(_REJECTS.format("(max_tokens|temperature)"), said):
+            return (
+                "This model rejects a plain request. Set reasoning to True, and reply_tokens to 2000 or more."
+            )
+        return None
 
     def _count(self, reply: Reply, question: Question) -> None:
         with self._lock:

@@ -52,7 +52,7 @@ class LLMSettings(Settings):
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         if self.reasoning and not self.reply_tokens:
-            raise ValueError("A reasoning model needs room to think: set reply_tokens, to 4000 for example")
+            raise ValueError("A reasoning model needs room to think: set reply_tokens, to 2000 for example")
         if not Path(self.template).is_file():
             raise ValueError(f"There is no template file {self.template}. Check the path")
         return self

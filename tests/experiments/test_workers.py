@@ -10,6 +10,7 @@ import pytest
 
 import dmon_kit as dk
 from dmon_kit.experiments.records import Record
+from dmon_kit.experiments.slurm import for_submitit
 
 
 def study(tiny, results, **parameters):
@@ -73,3 +74,42 @@ def test_slurm_gets_one_array_with_the_given_parameters(tiny, results, tmp_path,
         study(tiny, results, slurm={"slurm_partition": "gpu", "gpus_per_node": 1}).sweep("dmon")
     script = (tmp_path / "submitted").read_text()
     assert all(f"#SBATCH --{line}" in script for line in ("array=0-3", "partition=gpu", "gpus-per-node=1"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("{mem_gb: 32G, timeout_min: 10:00:00}", {"mem_gb": 32, "timeout_min": 600}),
+        (
+            "{mem: 512M, time: 1-12, cpus-per-task: 4}",
+            {"mem_gb": 0.5, "timeout_min": 2160, "cpus_per_task": 4},
+        ),
+        ("mem: 2048\ntime: 90:30", {"mem_gb": 2, "timeout_min": 91}),
+        ("{--partition: gpu, gres: 'gpu:1'}", {"slurm_partition": "gpu", "slurm_gres": "gpu:1"}),
+        ("{slurm_time: 2:00:00, mem_gb: 8}", {"slurm_time": "2:00:00", "mem_gb": 8}),
+    ],
+)
+def test_slurm_takes_what_its_users_type(typed, expected):
+    assert for_submitit(dk.Study(slurm=typed).slurm) == expected
+
+
+def test_a_slurm_value_that_is_unreadable_or_that_yaml_may_have_changed_is_named(caplog):
+    with pytest.raises(dk.InputError, match=r"Slurm mem 'lots'\. Write a size like 32G"):
+        for_submitit({"mem": "lots"})
+    with pytest.raises(dk.InputError, match="Slurm time '2h'"):
+        for_submitit({"time": "2h"})
+    assert for_submitit({"time": 36000}) == {"timeout_min": 36000}
+    assert "10:00:00" in caplog.text
+
+
+@pytest.mark.slow
+def test_each_worker_has_a_number_of_its_own(tmp_path):
+    class Reporter:
+        def fit(self, train, dev, seed):
+            (tmp_path / f"worker-{os.environ['DMON_WORKER']}").touch()
+
+        def predict(self, doc):
+            return doc
+
+    dk.Study(seeds=2, workers=2).sweep(Reporter())
+    assert sorted(path.name for path in tmp_path.glob("worker-*")) == ["worker-0", "worker-1"]

@@ -1,9 +1,12 @@
 """The HTTP client against a scripted server."""
 
+import re
 import threading
+from pathlib import Path
 
 import pytest
 
+import dmon_kit as dk
 from dmon_kit.errors import InputError
 from dmon_kit.experiments.records import Record
 from dmon_kit.llm.service import PATIENCE
@@ -43,6 +46,7 @@ def test_right_answers_score_full_marks_and_are_not_asked_for_twice(server, serv
         (lambda server: (200, {"choices": []}), "no reply", 1),
         (lambda server: error(400, code="context_length_exceeded"), "prompt too long", 1),
         (lambda server: error(400, code="content_filter"), "refused", 1),
+        (lambda server: error(400, "max_tokens or model output limit was reached."), "cut off", 1),
         (lambda server: server.completion(None), "empty", 1),
         (lambda server: server.completion(RIGHT, "length"), "cut off", 1),
         (lambda server: '[[2, 1, "support"', "unreadable", 1),
@@ -106,6 +110,10 @@ def test_running_again_mends_an_outage_and_asks_only_for_the_missing_replies(ser
         ((400, {"detail": "Server is pinned to 'other'; requested 'm'."}), "has no model 'm'"),
         (error(429, type="insufficient_quota", code="any"), "Add credit"),
         (error(400, "Unsupported parameter: 'max_tokens'"), "Set reasoning to True"),
+        (
+            error(400, "max_tokens is too large: 9000. This model supports at most 4096."),
+            "Lower reply_tokens",
+        ),
     ],
 )
 def test_a_hopeless_error_stops_at_the_first_request(server, served, answer, cure):
@@ -152,10 +160,40 @@ def test_requests_run_side_by_side(server, served):
     assert served({"concurrency": 2, "retries": 0}).finish().metrics["test"]["macro_f1"] == 100
 
 
-def test_a_reasoning_model_gets_no_temperature(server, served):
+def test_a_reasoning_model_gets_no_temperature_and_a_limit_that_ollama_knows(server, served):
     served(reasoning=True, reply_tokens=999).finish()
-    assert server.requests[0].keys() == {"model", "messages", "max_completion_tokens"}
-    assert server.requests[0]["max_completion_tokens"] == 999
+    request = server.requests[0]
+    assert request.keys() == {"model", "messages", "max_completion_tokens", "max_tokens"}
+    assert request["max_completion_tokens"] == request["max_tokens"] == 999
+
+
+def test_a_service_that_rejects_the_older_limit_is_asked_without_it(server, served):
+    server.script = lambda r: (
+        error(400, "Unsupported parameter: 'max_tokens'") if "max_tokens" in r else RIGHT
+    )
+    assert served(reasoning=True, reply_tokens=999).finish().metrics["test"]["macro_f1"] == 100
+    assert ["max_tokens" in request for request in server.requests] == [True, False, False, False]
+
+
+def test_a_service_that_rejects_the_newer_limit_is_no_reasoning_model(server, served):
+    server.script = lambda request: error(400, "Unrecognized request argument: max_completion_tokens")
+    with pytest.raises(InputError, match="Set reasoning to False"):
+        served(reasoning=True, reply_tokens=999).finish()
+
+
+def test_the_manuals_example_has_its_stated_size_and_stays_under_the_caps(server, real_corpus):
+    page = (Path(__file__).parents[2] / "docs/llm.md").read_text("utf-8")
+    requests, limit = (
+        int(re.search(pattern, page)[1]) for pattern in (r"(\d+) requests", r"reply_tokens (\d+)")
+    )
+    for name in ("abstrct", "cdcp", "scidtb"):
+        real_corpus(name)
+    server.script = lambda request: error(401)
+    asked = {"documents": "all", "reasoning": True, "reply_tokens": limit}
+    for cap, outcome in [(requests - 1, "Nothing was sent"), (requests, "refused the key")]:
+        with pytest.raises(InputError, match=outcome):
+            service = dk.Service(base_url=server.url, max_requests=cap)
+            dk.Study(profile="cpu").sweep("llm", model="m", service=service, **asked)
 
 
 def test_neither_key_nor_address_is_stored(server, served, results, capsys):
