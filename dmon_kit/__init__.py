@@ -5,6 +5,7 @@ does not import torch.
 """
 
 import importlib
+import os
 import sys
 from importlib.machinery import ModuleSpec
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,8 @@ from dmon_kit.errors import InputError
 from dmon_kit.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    import graphviz
+
     from dmon_kit.corpora import load_corpus
     from dmon_kit.experiments.results import results
     from dmon_kit.experiments.statistics import compare
@@ -91,6 +94,20 @@ def _picture(doc: Document) -> bytes:
     return preview(draw_document(doc))
 
 
+def _to_graphviz(doc: Document) -> "graphviz.Digraph":
+    """Return the argument as boxes and arrows, which a notebook shows. `.source` is its DOT text."""
+    from dmon_kit.formats.pictures.graph import to_graphviz
+
+    return to_graphviz(doc)
+
+
+def _save(doc: Document, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write the argument's graph as .png, .svg or .pdf, or the text beside the graph as .html."""
+    from dmon_kit.formats.pictures import save
+
+    save(doc, path, overwrite=overwrite)
+
+
 class _OldPaths:
     """Python asks this last, for a module that no file has. `compat` holds those that version 0.1 had."""
 
@@ -102,5 +119,7 @@ class _OldPaths:
         return ModuleSpec(name, compat) if name.removeprefix("dmon_kit.") in compat.MODULES else None
 
 
-Document._repr_png_ = _picture  # type: ignore[attr-defined]  # from up here, since the views build on documents
+# These are attached from up here, since the pictures build on documents.
+for _name, _method in {"_repr_png_": _picture, "to_graphviz": _to_graphviz, "save": _save}.items():
+    setattr(Document, _name, _method)
 sys.meta_path.append(_OldPaths)

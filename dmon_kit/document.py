@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 from dmon_kit.errors import InputError
 
 if TYPE_CHECKING:
+    import os
+
+    import graphviz
     import networkx as nx
     import pandas as pd
 
@@ -112,6 +115,12 @@ class Document:
         for link in self.links:
             graph.add_edge(link.source, link.target, label=link.label, confidence=link.confidence)
         return graph
+
+    if TYPE_CHECKING:  # pictures build on documents, so the package's `__init__` attaches these
+
+        def to_graphviz(self) -> graphviz.Digraph: ...
+
+        def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None: ...
 
 
 @dataclass(frozen=True, repr=False)

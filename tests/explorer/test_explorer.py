@@ -12,13 +12,14 @@ from hypothesis import strategies as st
 
 import dmon_kit as dk
 from dmon_kit.benchmark.explorer import measure
+from dmon_kit.formats.pictures.page import passages
 from dmon_kit.metrics import matrix
 from dmon_kit.relations.model import Tower
 from dmon_kit.relations.predictor import RelationModel
 from dmon_kit.relations.voter import margin
 from dmon_kit.views.explorer import explore
 from dmon_kit.views.explorer.answers import Source
-from dmon_kit.views.explorer.page import ONE, passages
+from dmon_kit.views.explorer.page import ONE
 
 LINKS = {"gold", "vote", "errors", "head", "tail"}
 

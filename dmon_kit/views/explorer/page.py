@@ -1,11 +1,11 @@
 """All that the browser needs of one document, sent at once so that hovering needs no kernel."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from dmon_kit.document import Document
+from dmon_kit.formats.pictures.page import passages
 from dmon_kit.views.diagrams import ink
 from dmon_kit.views.explorer.answers import Source
 from dmon_kit.views.explorer.collection import Entry
@@ -36,18 +36,6 @@ def cropping(drawn: Cropping) -> dict[str, Any]:
         "cols": _pack(drawn.cols),
         "aligned": drawn.aligned,
     }
-
-
-def passages(doc: Document) -> list[tuple[str, list[int]]]:
-    """Cut the text wherever a unit starts or ends, and name the units that each piece lies in.
-
-    Units may overlap, and JavaScript counts an emoji as two characters, so offsets would not do.
-    """
-    cuts = sorted({0, len(doc.text), *(edge for unit in doc.units for edge in (unit.start, unit.end))})
-    return [
-        (doc.text[start:end], [i for i, unit in enumerate(doc.units) if unit.start <= start < unit.end])
-        for start, end in pairwise(cuts)
-    ]
 
 
 def _map(one: Map) -> dict[str, Any]:

@@ -1,0 +1,53 @@
+"""Documents as pictures: one as PNG, SVG or PDF, and any number as an HTML page. None is read back."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from dmon_kit.document import Document
+from dmon_kit.errors import InputError
+from dmon_kit.files import as_path, staged
+from dmon_kit.formats.losses import Losses
+from dmon_kit.formats.pictures.graph import to_graphviz
+from dmon_kit.formats.pictures.page import write_page
+from dmon_kit.formats.pictures.text import fonts_for
+
+DPI = 150
+
+
+def write_picture(docs: Iterable[Document], path: Path, losses: Losses, *, format: str) -> None:
+    """Write the graph of the one document in `docs` as "png", "svg" or "pdf"."""
+    first = list(islice(docs, 2))
+    if len(first) != 1:
+        raise InputError(
+            f"{path.name}: a picture holds one document, and {'several were' if first else 'none was'} "
+            "given. Give one, or end the name in .html for a page that holds any number."
+        )
+    graph = to_graphviz(first[0])
+    if format == "png":
+        graph.graph_attr["dpi"] = str(DPI)
+    if format != "svg":  # which is drawn with its reader's fonts
+        fonts_for(graph.source)  # Graphviz finds them by itself, but would not say that one is missing
+    path.write_bytes(graph.pipe(format=format))
+
+
+WRITERS: dict[str, Callable[[Iterable[Document], Path, Losses], None]] = {
+    "html": write_page,
+    **{format: partial(write_picture, format=format) for format in ("pdf", "png", "svg")},
+}
+
+
+def save(doc: Document, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a document in the format that the path's suffix names."""
+    path = as_path(path)
+    if (format := path.suffix[1:].lower()) not in WRITERS:
+        raise InputError(
+            f"{path}: end the name in .png, .svg, .pdf or .html. For other formats, use dk.write(doc, path)."
+        )
+    try:
+        with staged(path, overwrite=overwrite) as draft:
+            WRITERS[format]([doc], draft, Losses())
+    except OSError as error:
+        raise InputError(f"{path} was not written ({error}). Mend that, or choose another place.") from error
