@@ -1,8 +1,9 @@
 PYTHON ?= python3
+TORCH ?=
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo lab test test-all redraw pins
+.PHONY: demo lab test test-all test-lowest redraw ready pins
 
 demo: $(INSTALLED)  ## run every notebook on the sample
 	$(BIN)/dmon reproduce --profile demo
@@ -24,11 +25,25 @@ redraw: $(INSTALLED)  ## redraw results/cpu from its records, and store the note
 	$(BIN)/dmon reproduce 00 --profile demo
 	$(BIN)/python scripts/store_outputs.py
 
-pins: $(INSTALLED)  ## write the versions in .venv to constraints.txt
-	$(BIN)/pip list --format=freeze --exclude dmon-kit --exclude pip | sed 's/+cpu$$//' > constraints.txt
+ready: $(INSTALLED)  ## train the shipped model, and measure it for its card
+	$(BIN)/python scripts/ready/build.py
+	$(BIN)/python scripts/ready/card.py
+
+pins: $(INSTALLED)  ## resolve constraints.txt for every platform, from the oldest Python 3.11 on
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11.0 \
+		--no-annotate --no-header --quiet --output-file constraints.txt
+
+test-lowest: $(INSTALLED)  ## the quick tests, at the lowest version of each dependency
+	$(BIN)/uv venv --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct -e ".[excel,openai,slurm]"
+	$(BIN)/uv pip install --python build/lowest hypothesis playwright pytest pytest-xdist
+	build/lowest/bin/pytest -q -n 2 -m "not slow"
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dmon_kit needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+ifeq ($(TORCH),cpu)  # on Linux this leaves out 3 GB of CUDA libraries
+	$(BIN)/pip install -c constraints.txt torch --index-url https://download.pytorch.org/whl/cpu
+endif
+	$(BIN)/pip install -c constraints.txt -e ".[dev]"
 	touch $@

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from dmon_kit.pipeline import load, mine
     from dmon_kit.relations.cropping import crop
     from dmon_kit.relations.encoders import DocumentEncoder, Encoder, PairEncoder, UnitEncoder
+    from dmon_kit.relations.ensemble import Ensemble
     from dmon_kit.relations.voter import vote
     from dmon_kit.views.explorer import explore
 
@@ -37,6 +38,7 @@ __all__ = [
     "Document",
     "DocumentEncoder",
     "Encoder",
+    "Ensemble",
     "InputError",
     "Link",
     "PairEncoder",
@@ -64,6 +66,7 @@ _HOMES = {
     **dict.fromkeys(["DocumentEncoder", "Encoder", "PairEncoder", "UnitEncoder"], "relations.encoders"),
     **dict.fromkeys(["inspect", "read", "write"], "formats"),
     **dict.fromkeys(["load", "mine"], "pipeline"),
+    "Ensemble": "relations.ensemble",
     "Service": "llm.settings",
     "Study": "experiments.studies",
     "compare": "experiments.statistics",

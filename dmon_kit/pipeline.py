@@ -1,12 +1,13 @@
 """Saved models in, and raw text to an argument graph out."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from dmon_kit import saving
 from dmon_kit.backbone import Backbone
@@ -16,8 +17,10 @@ from dmon_kit.errors import InputError
 from dmon_kit.files import find_path
 from dmon_kit.hardware import find_device
 from dmon_kit.own_code import OwnCode
+from dmon_kit.ready import is_shipped
+from dmon_kit.ready.model import ReadyLinker, ReadySegmenter
 from dmon_kit.relations.predictor import RelationModel
-from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.settings import MAX_UNITS, RelationSettings
 from dmon_kit.relations.structure import Structure
 from dmon_kit.segmentation.segmenter import Segmenter
 from dmon_kit.segmentation.sentences import SentenceSplitter
@@ -25,6 +28,9 @@ from dmon_kit.segmentation.settings import SegmenterSettings
 from dmon_kit.segmentation.words import as_document
 
 log = logging.getLogger(__name__)
+
+Model = TypeVar("Model", bound=RelationModel | Segmenter)
+Finder = Segmenter | SentenceSplitter | str | Path | None
 
 
 def load(
@@ -38,64 +44,89 @@ def load(
     """Open a saved relation model or segmenter. It is JSON and safetensors only: no code in it is run.
 
     A model with a `tower` or an `encoder` of your own therefore needs that class again.
+    The name "ready" opens the relation model that comes with the kit.
     With `int8` it predicts faster on an x86 processor, and a few close decisions may change.
     """
+    if is_shipped(folder):
+        return _placed(ReadyLinker(), device, int8)
     folder = find_path(folder)
     config = saving.read_config(folder)
     with saving.loading(folder):
-        config["settings"] = _with_own_classes(folder, config["settings"], tower=tower, encoder=encoder)
-        model = rebuild(config, partial(Backbone.blank, folder / "backbone"))
+        values = _with_own_classes(folder, config["settings"], tower=tower, encoder=encoder)
+        model: RelationModel | Segmenter
+        if config["task"] == "segmentation":
+            settings: Any = SegmenterSettings(**values)
+            model = Segmenter(Backbone.blank(folder / "backbone", settings), settings)
+        else:
+            settings = RelationSettings(**values)
+            backbone = Backbone.blank(folder / "backbone", settings)
+            model = RelationModel(backbone, config["labels"], settings, ENCODERS, config.get("types", []))
+            model.structure = Structure(**config.get("structure", {}))
+            model.threshold = float(config["threshold"])
         saving.read_weights(folder, model.network)
-    model.network.to(find_device(device or ("cpu" if int8 else None)))
-    if int8:
-        model.network.backbone.quantize()
-    return model
-
-
-def rebuild(config: dict[str, Any], backbone: Callable[[Any], Backbone]) -> RelationModel | Segmenter:
-    """Return the model that has this `config`, for saved weights to fill. `backbone` takes its settings."""
-    if config["task"] == "segmentation":
-        settings: Any = SegmenterSettings(**config["settings"])
-        return Segmenter(backbone(settings), settings)
-    settings = RelationSettings(**config["settings"])
-    model = RelationModel(backbone(settings), config["labels"], settings, ENCODERS, config.get("types", []))
-    model.structure, model.threshold = Structure(**config.get("structure", {})), float(config["threshold"])
-    return model
+    return _placed(model, device, int8)
 
 
 def mine(
-    text: str | Document,
-    segmenter: Segmenter | SentenceSplitter | str | Path | None = None,
+    text: str | Document | Sequence[str | Document],
+    segmenter: Finder = None,
     *,
-    model: RelationModel | str | Path,
+    model: RelationModel | str | Path | None = None,
     device: str | None = None,
-) -> Document:
-    """Find the units of `text` with `segmenter`, or else take its sentences, and link them with `model`.
+    across_paragraphs: bool = False,
+) -> Any:
+    """Find the units of a text, or of each in a list, and link them.
+
+    Without a `model`, the one that comes with the kit does both, and links only inside a paragraph unless
+    `across_paragraphs`. With a `model` and no `segmenter`, the units are the sentences.
 
     The text is not altered, so offsets count its own characters. A document keeps its id and attributes
     and gets new units; to link the units that it has, use `model.predict`. A folder is opened on `device`
-    at every call: for many texts, `load` it once.
+    at every call: for many texts, give a list or `load` it once.
     """
-    doc = as_document(text)
-    return _mine(doc, *_open_both(segmenter, model, device=device))
+    docs = _numbered(text) if isinstance(text, list | tuple) else [as_document(cast(str, text))]
+    finder, linker = _open_both(segmenter, model, across_paragraphs, device=device, int8=False)
+    mined = [_mine(doc, finder, linker) for doc in docs]
+    return mined if isinstance(text, list | tuple) else mined[0]
 
 
 def annotate(
     docs: Iterable[Document],
     segmenter: str | Path | None,
     *,
-    model: str | Path,
+    model: str | Path | None,
     device: str | None,
     int8: bool,
+    types: bool = False,
+    across_paragraphs: bool = False,
 ) -> Iterator[Document]:
     """Link the units of each document, in order and as a stream. One without units is mined."""
-    finder, linker = _open_both(segmenter, model, device=device, int8=int8)
-
-    def mined(raw: Iterable[Document]) -> Iterator[Document]:
-        return (_mine(doc, finder, linker) for doc in raw)
+    finder, linker = _open_both(segmenter, model, across_paragraphs, device=device, int8=int8)
 
     for has_units, group in groupby(docs, lambda doc: bool(doc.units)):
-        yield from (linker.predict_many if has_units else mined)(group)
+        if has_units:
+            yield from linker.predict_many(group, types=types)
+        else:
+            yield from (_mine(doc, finder, linker) for doc in group)
+
+
+def _numbered(texts: Iterable[str | Document]) -> list[Document]:
+    """A bare text is named after its place in the list."""
+    return [
+        as_document(Document(f"text-{k}", t) if isinstance(t, str) else t) for k, t in enumerate(texts, 1)
+    ]
+
+
+def _placed(model: Model, device: str | None, int8: bool) -> Model:
+    model.network.to(find_device(device or ("cpu" if int8 else None)))
+    if int8:
+        model.network.backbone.quantize()
+    return model
+
+
+@cache
+def _shipped(kind: Any, device: str | None, int8: bool) -> Any:
+    return _placed(kind(), device, int8)
 
 
 def _with_own_classes(folder: Path, saved: dict[str, Any], **given: Any) -> dict[str, Any]:
@@ -120,13 +151,36 @@ def _with_own_classes(folder: Path, saved: dict[str, Any], **given: Any) -> dict
     return saved
 
 
-def _open_both(segmenter: object, model: object, **how: Any) -> tuple[Any, RelationModel]:
+def _open_both(segmenter: object, model: object, across: bool, **how: Any) -> tuple[Any, RelationModel]:
+    if model is None or is_shipped(model):
+        model = _shipped(ReadyLinker, **how)
+    if is_shipped(segmenter) or (segmenter is None and isinstance(model, ReadyLinker)):
+        segmenter = _shipped(ReadySegmenter, **how)
     segmenter = SentenceSplitter() if segmenter is None else segmenter
     finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter), **how)
-    return finder, _opened(model, "model", (RelationModel,), **how)
+    linker = _opened(model, "model", (RelationModel,), **how)
+    if across:
+        linker = copy(linker)
+        linker.structure = replace(linker.structure, inside_paragraphs=False)
+    return finder, linker
+
+
+def _refuse_early(doc: Document, finder: Segmenter | SentenceSplitter) -> None:
+    """Stop at a text whose beginning alone has too many units, instead of reading it to its end first."""
+    size = 50_000
+    while 2 * size < len(doc.text):
+        if len(finder.predict(doc.text[:size]).units) > MAX_UNITS + 1:  # the last may be cut short
+            raise InputError(
+                f"Document {doc.id!r} has over {MAX_UNITS} units in its first {size:,} characters, and "
+                "that is the limit: time and memory grow with the square of that number. "
+                "Split it, for instance by section."
+            )
+        size *= 2
 
 
 def _mine(doc: Document, finder: Segmenter | SentenceSplitter, linker: RelationModel) -> Document:
+    if not (isinstance(linker, ReadyLinker) and linker.structure.inside_paragraphs):
+        _refuse_early(doc, finder)
     doc = finder.predict(doc)
     if not doc.units:
         why = "the segmenter found no unit in it" if doc.text.strip() else "its text is empty"

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -51,6 +52,8 @@ def test_int8_is_scored_on_dev_for_the_saved_models_of_named_corpora(tiny_backbo
 @pytest.mark.slow
 def test_the_benchmark_writes_its_file(tiny_backbone, results, monkeypatch):
     monkeypatch.setattr(suite, "SIZES", {"document": (10, 30)})
+    monkeypatch.setattr(workloads, "program", lambda code: partial(exec, code, {}))
+    monkeypatch.setattr(workloads, "mine", lambda texts: partial(dk.mine, texts[:20]))
     monkeypatch.setattr(
         suite, "in_own_process", lambda function, *arguments: function(*arguments)
     )  # saves 20 start-ups
@@ -68,3 +71,6 @@ def test_the_benchmark_writes_its_file(tiny_backbone, results, monkeypatch):
         assert predicted["pair_predict"] == "fp32"
     assert list(found["reading"]) == ["72", "720"]
     assert (results / "benchmark.png").exists()
+    assert found["ready"]["documents_a_second"] > 0
+    suite.update(["redraw"], 1, None)
+    assert json.loads((results / "benchmark.json").read_text()) == found

@@ -81,6 +81,14 @@ def test_a_long_text_is_linked_or_told_its_limit(tiny_run):
     assert len(mine(sentence * 100, model=tiny_run.model).units) == 100
     with pytest.raises(dk.InputError, match=r"501 units.*Split it"):
         mine("Cars pollute.\n" * 501, model=tiny_run.model)
+    with pytest.raises(dk.InputError, match=r"over 500 units in its first 50,000 characters"):
+        mine("Cars and more cars and yet more cars pollute.\n" * 100_000, model=tiny_run.model)
+
+
+def test_each_text_of_a_list_gets_an_id_of_its_own(tiny_run):
+    docs = mine([TEXT, dk.Document("own", TEXT), TEXT], model=tiny_run.model)
+    assert [doc.id for doc in docs] == ["text-1", "own", "text-3"]
+    assert replace(docs[2], id="text") == mine(TEXT, model=tiny_run.model)
 
 
 def test_a_model_of_discourse_trees_links_a_text_that_has_no_root(tiny, sample):
@@ -104,8 +112,8 @@ def test_wrong_arguments_are_named(folders, tiny_run):
         mine(TEXT, model, model=model)
     with pytest.raises(dk.InputError, match="is a Run"):
         mine(TEXT, model=tiny_run)
-    with pytest.raises(dk.InputError, match="not a list"):
-        mine([TEXT], model=model)
+    with pytest.raises(dk.InputError, match="not a bytes"):
+        mine(TEXT.encode(), model=model)
     with pytest.raises(dk.InputError, match="character 4 is not valid Unicode"):
         mine("Cars\udcff pollute.", model=model)
     with pytest.raises(dk.InputError, match=r"Did you mean 'segmenter'\? Choose from: dmon, .*, segmenter"):

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,37 +29,41 @@ class AlwaysNone(BuiltIn[Settings]):
 class PositionOnly(BuiltIn[Settings]):
     """Boosted trees over where a cell stands, with a threshold chosen on dev."""
 
+    TREES: ClassVar[dict[str, float]] = {}  # the settings of the trees that say whether a cell holds a link
+
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         if not any(doc.links for doc in train):
             raise InputError("The training split has no link to learn from. Add links between its units.")
-        x = np.concatenate([_positions(len(doc.units)) for doc in train])
+        x = np.concatenate([self.features(doc, training=True) for doc in train if doc.units])
         y = np.concatenate([matrix(doc, self.labels).ravel() for doc in train])
         trees = partial(
             HistGradientBoostingClassifier, early_stopping=False, l2_regularization=1.0, random_state=seed
         )
-        whether, which = trees().fit(x, y > 0), trees(max_iter=20).fit(x[y > 0], y[y > 0])
-
-        @cache
-        def cells(n: int) -> tuple[np.ndarray, np.ndarray]:
-            linked = whether.predict_proba(_positions(n))[:, 1].reshape(n, n) * (1 - np.eye(n))
-            return linked, which.predict(_positions(n)).reshape(n, n)
-
-        self._cells = cells
+        self._whether, self._which = (
+            trees(**self.TREES).fit(x, y > 0),
+            trees(max_iter=20).fit(x[y > 0], y[y > 0]),
+        )
+        options = [self._options(doc) for doc in dev]
         self.threshold = max(
-            THRESHOLDS, key=lambda t: score(dev, [self._link(d, t) for d in dev])["macro_f1"]
+            THRESHOLDS, key=lambda t: score(dev, map(partial(_above, t), dev, options))["macro_f1"]
         )
 
     def predict(self, doc: Document) -> Document:
-        return self._link(doc, self.threshold)
+        return _above(self.threshold, doc, self._options(doc))
 
-    def _link(self, doc: Document, threshold: float) -> Document:
+    def features(self, doc: Document, *, training: bool = False) -> np.ndarray:
+        """Return a row for each cell."""
+        return positions(len(doc.units))
+
+    def _options(self, doc: Document) -> list[tuple[float, Link]]:
+        """Return the link that each cell off the diagonal would hold, after its chance."""
         if not doc.units:
-            return doc
-        linked, label = self._cells(len(doc.units))
-        cells = np.argwhere(linked > threshold).tolist()
-        return replace(doc, links=[Link(i, j, self.labels[label[i, j]]) for i, j in cells])
+            return []
+        x, cells = self.features(doc), np.ndindex(len(doc.units), len(doc.units))
+        found = zip(cells, self._whether.predict_proba(x)[:, 1], self._which.predict(x), strict=True)
+        return [(chance, Link(i, j, self.labels[label])) for (i, j), chance, label in found if i != j]
 
 
 class AllInside(BuiltIn[Settings]):
@@ -88,7 +93,11 @@ class MostFrequentTag(BuiltIn[Settings]):
         return tagged(doc, np.array([self._best.get(word, INSIDE) for word in words], int))
 
 
-def _positions(n: int) -> np.ndarray:
+def _above(threshold: float, doc: Document, options: list[tuple[float, Link]]) -> Document:
+    return replace(doc, links=[link for chance, link in options if chance > threshold])
+
+
+def positions(n: int) -> np.ndarray:
     """Return (n * n, 6): i, j and n, and the differences that a tree could not form by itself."""
     i, j = np.indices((n, n)).reshape(2, -1)
     return np.stack([i, j, np.full_like(i, n), i - j, n - i, n - j], 1)

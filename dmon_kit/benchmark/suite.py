@@ -16,6 +16,7 @@ from dmon_kit.benchmark import accuracy, explorer, workloads
 from dmon_kit.benchmark.timing import in_own_process, timed
 from dmon_kit.corpora import available, load_corpus
 from dmon_kit.document import Document
+from dmon_kit.errors import unknown
 from dmon_kit.experiments.profiles import CPU
 from dmon_kit.experiments.records import environment
 from dmon_kit.experiments.systems import results_folder
@@ -59,7 +60,7 @@ def benchmark(
     rows = _speeds(models, docs, repeats)
     found = {
         "format": FORMAT,
-        "hardware": environment() | {"threads": torch.get_num_threads()},
+        "hardware": _hardware(),
         "method": {
             "corpus": data.name,
             "backbone": Path(backbone).name,
@@ -74,7 +75,7 @@ def benchmark(
         "int8_dev": accuracy.int8_scores(path.parent / CPU.name),
         "scaling": {encoder: _scaling(models[encoder], train, sizes) for encoder, sizes in SIZES.items()},
         **_volumes(models["document"], [doc for docs in largest.splits.values() for doc in docs], docs),
-        "redraw": _redraw(path.parent / CPU.name, repeats),
+        **{name: measure(path.parent, repeats) for name, measure in PARTS.items()},
         "explorer": explorer.measure(
             largest.splits["dev"][:40],
             workloads.untrained(models["document"], largest.splits["train"], "cpu"),
@@ -86,11 +87,28 @@ def benchmark(
     return found
 
 
+def update(parts: Sequence[str], repeats: int, results: str | None) -> dict[str, Any]:
+    """Measure some of `PARTS` again, and keep the rest of benchmark.json. Each names its own hardware."""
+    if stray := [name for name in parts if name not in PARTS]:
+        raise unknown("part", stray[0], PARTS)
+    path = results_folder(results) / "benchmark.json"
+    found = json.loads(path.read_bytes()) if path.exists() else {"format": FORMAT}
+    measured = {name: PARTS[name](path.parent, repeats) for name in parts}
+    write_text(path, json.dumps(found | measured, indent=1) + "\n")
+    say(f"Wrote {path}")
+    return measured
+
+
+def _hardware() -> dict[str, Any]:
+    return environment() | {"threads": torch.get_num_threads()}
+
+
 def _on_cpu(system: str, corpus: str, **changes: Any) -> RelationSettings:
     return RelationSettings.checked(**CPU.for_relations(system, corpus, changes))
 
 
-def _redraw(folder: Path, repeats: int) -> dict[str, Any] | None:
+def _redraw(results: Path, repeats: int) -> dict[str, Any] | None:
+    folder = results / CPU.name
     if not any(folder.glob("runs/abstrct-dmon-*.json")):  # as outside a clone
         return None
     say("Redrawing every table and figure")
@@ -99,7 +117,34 @@ def _redraw(folder: Path, repeats: int) -> dict[str, Any] | None:
         "records": len(list(folder.glob("*/*.json"))),
         "seconds": times["seconds"],
         "repeats": times["repeats"],
+        "hardware": _hardware(),
     }
+
+
+def _shipped(results: Path, repeats: int) -> dict[str, Any]:
+    """Time whole processes, and then the open model on ten times a text: time should follow the length."""
+    say("The shipped model")
+    texts = [doc.text for doc in load_corpus("sample").splits["train"]]
+    page = "\n\n".join(texts[:8])
+    programs = {
+        "importing": "import torch, transformers",
+        "importing_a_model_class": "import torch; from transformers import AutoTokenizer, BertModel",
+        "opening_and_mining_a_page": f"import dmon_kit as dk; dk.mine({page!r})",
+    }
+    seconds = {name: timed(repeats, workloads.program, code)["seconds"] for name, code in programs.items()}
+    pages = {n: in_own_process(timed, 1, workloads.mine, "\n\n".join([page] * n))["seconds"] for n in (3, 30)}
+    rate = len(texts) / in_own_process(timed, repeats, workloads.mine, texts)["seconds"]
+    return {
+        "words_a_page": len(page.split()),
+        "seconds": seconds,
+        "seconds_by_pages": pages,
+        "words_a_document": round(len(" ".join(texts).split()) / len(texts)),
+        "documents_a_second": round(rate, 1),
+        "hardware": _hardware(),
+    }
+
+
+PARTS = {"redraw": _redraw, "ready": _shipped}
 
 
 def _speeds(models: dict[str, RelationSettings], docs: Sequence[Document], repeats: int) -> dict[str, Any]:

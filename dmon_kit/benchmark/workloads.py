@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from dmon_kit import pipeline
 from dmon_kit.backbone import Backbone
 from dmon_kit.benchmark import plain
 from dmon_kit.document import Document, Unit, labels_of
@@ -90,6 +91,16 @@ def redraw(records: Path) -> Work:
         shutil.copytree(kind, Path(folder.name, "cpu", kind.name))
     command = [sys.executable, "-m", "dmon_kit", "reproduce", "--profile=cpu", "--no-train", "--results"]
     return lambda: subprocess.run([*command, folder.name], check=True, capture_output=True)
+
+
+def program(code: str) -> Work:
+    """A new Python process, from its start to its end."""
+    return lambda: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def mine(texts: str | Sequence[str]) -> Work:
+    """The shipped model, which the warm-up opens."""
+    return lambda: pipeline.mine(texts, device="cpu")
 
 
 def read_copies(docs: Sequence[Document], copies: int) -> Work:

@@ -86,7 +86,9 @@ NOTES = {
         "The published F1 is not always the mean of the published class scores (Mixed: 74.07, 73.16)."
     ],
     "scidtb": ["The RESARG and RESATTARG rows equal scores published on another, 60-abstract SciDTB."],
-    "cdcp": ["DMON and our rows are scored without transitive closure; the published baselines use it."],
+    "cdcp": [
+        "DMON, AMPERE++ and our rows are scored without transitive closure; the other baselines use it."
+    ],
 }
 
 # Spliethöver, Klaff and Heuer 2019, Table 1: the weighted F1 of one run on the Essays test split.

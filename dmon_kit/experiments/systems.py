@@ -14,6 +14,7 @@ from typing import Any, Self, get_args
 from pydantic import model_validator
 
 from dmon_kit.baselines import floors
+from dmon_kit.baselines.bag_of_words import BagOfWords
 from dmon_kit.corpora import NAMES, describe, load_corpus
 from dmon_kit.document import Corpus
 from dmon_kit.errors import InputError, unknown
@@ -107,6 +108,7 @@ SYSTEMS: dict[str, Named] = {
     "biaffine": _relative("Biaffine scorer"),
     "always-none": Named("Always none", "relations", partial(_build, floors.AlwaysNone), seeded=False),
     "position-only": Named("Position only", "relations", partial(_build, floors.PositionOnly), seeded=False),
+    "bag-of-words": Named("Bag of words", "relations", partial(_build, BagOfWords), seeded=False),
     "llm": Named("{model}", "relations", _build_llm, LLMSettings, Profile.for_llm, seeded=False),
     "segmenter": Named(
         "Recommended segmenter",

@@ -5,19 +5,21 @@ Training and the explorer take the steps of prediction one at a time: `prepare`,
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from dmon_kit import saving
 from dmon_kit.backbone import Backbone
-from dmon_kit.document import Document, Link
+from dmon_kit.document import Document
 from dmon_kit.errors import InputError
 from dmon_kit.own_code import OwnCode
 from dmon_kit.relations import decoding
+from dmon_kit.relations.answers import with_links, with_types
 from dmon_kit.relations.cropping import crop
 from dmon_kit.relations.encoders import Crop, DocumentEncoder, Encoder, PairEncoder, Prepared, UnitEncoder
 from dmon_kit.relations.model import DMON, Logits
@@ -79,6 +81,13 @@ class RelationModel:
         """Return (n, n, labels) from each tower, "head" and "tail"; without towers, from "cell"."""
         return self.scores_of(self.prepare([doc]))[0].towers
 
+    def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the chances (n, n, labels) after the vote, and those (n, types) of any unit types."""
+        towers, types = self.scores_of(self.prepare([doc]))[0]
+        return self.network.decode(towers).softmax(-1).numpy(), None if types is None else types.softmax(
+            -1
+        ).numpy()
+
     def prepare(self, docs: Sequence[Document]) -> list[Prepared]:
         """Tokenise `docs`, with a warning if any input is cut. No encoder sees their links or types."""
         check_size(docs)
@@ -110,27 +119,21 @@ class RelationModel:
 
     def decode(self, doc: Document, scores: Scores, *, types: bool = False) -> Document:
         """Return `doc` with the links and the unit types that its `scores` decode to."""
-        if scores.types is not None:
-            chances, best = (part.tolist() for part in scores.types.softmax(-1).max(-1))
-            units = [
-                replace(unit, label=self.types[best[i]], confidence=round(chances[i], 4))
-                if (types or not unit.label) and i >= doc.rooted
-                else unit
-                for i, unit in enumerate(doc.units)
-            ]
-            doc = replace(doc, units=units)
-        return self.link(doc, scores.towers)
+        chances = None if scores.types is None else scores.types.softmax(-1).numpy()
+        return self.link(with_types(doc, chances, self.types, every=types), scores.towers)
 
     def link(self, doc: Document, logits: Logits) -> Document:
         """Return `doc` with the links that its `logits` decode to."""
         p = self.network.decode(logits).softmax(-1).numpy()
-        if self.settings.decoding == "vote":
-            cells = decoding.likeliest(p)
-        else:
-            cells = self.structure.cells(doc, p, self.threshold)
-        best = p[..., 1:].argmax(-1) + 1
-        links = [Link(i, j, self.labels[best[i, j]], round(float(p[i, j, best[i, j]]), 4)) for i, j in cells]
-        return replace(doc, links=links)
+        return with_links(doc, p, self.cells(doc, p, self.threshold), self.labels)
+
+    def cells(self, doc: Document, p: np.ndarray, threshold: float) -> decoding.Cells:
+        """Return the cells that hold a link, given their probabilities (n, n, labels)."""
+        return (
+            decoding.likeliest(p)
+            if self.settings.decoding == "vote"
+            else self.structure.cells(doc, p, threshold)
+        )
 
     @property
     def config(self) -> dict[str, Any]:

@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from safetensors.torch import load_file
-from torch import nn
 
 from dmon_kit import saving
 from dmon_kit.backbone import changes
 from dmon_kit.errors import InputError
 
 
-def start_from(
-    folder: Path, network: nn.Module, labels: Sequence[str] = (), types: Sequence[str] = ()
-) -> None:
+def start_from(folder: Path, network: Any, labels: Sequence[str] = (), types: Sequence[str] = ()) -> None:
     """Give `network` the saved weights. What answers with other `labels` or `types` is learnt afresh."""
     config = saving.read_config(folder)
+    compact, backbone = (folder / changes.FILE).exists(), config["settings"]["backbone"]
+    if compact and network.backbone.transformer.config.name_or_path != backbone:
+        raise InputError(f"The model in {folder} holds only its changes to {backbone}. Leave out backbone.")
     with saving.loading(folder):
-        compact = (folder / changes.FILE).exists()
-        saved = changes.changed_weights(network, folder) if compact else load_file(folder / saving.WEIGHTS)
+        saved = (
+            changes.changed_weights(network.backbone, folder)
+            if compact
+            else load_file(folder / saving.WEIGHTS)
+        )
     fresh: tuple[str, ...] = ()
     if config.get("labels", []) != list(labels):
         fresh += ("towers.head.classifier.", "towers.tail.classifier.", "towers.cell.")

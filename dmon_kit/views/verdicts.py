@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dmon_kit.experiments import claims
+from dmon_kit.experiments import claims, published
 from dmon_kit.experiments.studies import Study
 from dmon_kit.files import write_text
 from dmon_kit.views.captions import labelled, precision_notes, provenance
@@ -38,6 +38,11 @@ def write_report(study: Study) -> str:
     ]
     for claim, group in findings.groupby("claim", sort=False):
         parts += [f"### {markdown_text(claim)}", _effects(group.drop(columns="claim"))]
+    if passed := _below_the_floor(study):
+        caution = (
+            "The notes of Tables 1 to 3 say where a published score rests on other data or another protocol."
+        )
+        parts += ["### Published systems that a bag of words passes", passed, caution]
     if study.corpus in ("all", "essays"):
         findings, taggers = claims.segmentation_findings(study)
         low = low_cells_table(pd.concat([study.sweep("all-inside", train=False), taggers]))
@@ -50,6 +55,22 @@ def write_report(study: Study) -> str:
     text = "\n\n".join(part.strip() for part in parts) + "\n"
     write_text(path, text)
     return text
+
+
+def _below_the_floor(study: Study) -> str:
+    """List the published systems whose macro-F1 lies below that of the bag of words, if there are any."""
+    lines = []
+    for row in study.sweep("bag-of-words", train=False).dropna(subset="macro_f1").itertuples():
+        names = [name for (corpus, _), name in published.TEST_SETS.items() if corpus == row.corpus]
+        if row.test_set in names:
+            metrics = published.METRICS[row.corpus]
+            column = names.index(row.test_set) * len(metrics) + metrics.index("macro_f1")
+            theirs = {name: values[column] for name, values in published.MAIN[row.corpus].items()}
+            if below := [f"{name} ({v:.2f})" for name, v in theirs.items() if v and v < row.macro_f1]:
+                lines.append(
+                    f"- {row.test_set}: it scores {row.macro_f1:.1f}, above the published {', '.join(below)}."
+                )
+    return "\n".join(lines)
 
 
 def _effects(found: pd.DataFrame) -> str:

@@ -2,7 +2,9 @@
 
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import dmon_kit as dk
@@ -108,3 +110,39 @@ def test_training_goes_on_from_a_saved_model_even_with_other_labels(typed_run, s
     assert (model.labels, model.types) == (["none", "support"], [])
     with pytest.raises(dk.InputError, match="built differently"):
         dk.train("sample", "demo", **still, width=8)
+
+
+def test_an_ensemble_of_copies_answers_as_one_of_them(typed_run, sample):
+    model, doc = typed_run.model, sample.splits["dev"][0]
+    assert dk.Ensemble([model, model]).predict(doc, types=True) == model.predict(doc, types=True)
+    assert dk.Ensemble([model, model]).tune(sample.splits["dev"]).threshold == model.threshold
+    assert dk.Ensemble([model]).predict(dk.Document("empty", "")).units == []
+
+
+def test_an_ensemble_takes_the_mean_of_any_members_that_give_probabilities(typed_run):
+    def member(chance):
+        cells = np.array([[[1, 0], [1, 0]], [[1 - chance, chance], [1, 0]]])
+        return SimpleNamespace(labels=["none", "support"], probabilities=lambda doc: (cells, None))
+
+    doc = document("d", [], "a b")
+    assert dk.Ensemble(map(member, [0.4, 0.45, 0.95])).predict(doc).links == [dk.Link(1, 0, "support", 0.6)]
+    with pytest.raises(dk.InputError, match="differ in their labels"):
+        dk.Ensemble([member(1), typed_run.model])
+    with pytest.raises(dk.InputError, match=r"such as run\.model"):
+        dk.Ensemble([typed_run])
+
+
+def test_the_bag_of_words_finds_by_its_words_a_claim_that_stands_anywhere():
+    def documents(split, count):
+        for k in range(count):
+            claim = k % 4
+            text = " ".join("c" if i == claim else "p" for i in range(4))
+            doc = document(f"{split}{k}", [(i, claim) for i in range(4) if i != claim], text)
+            yield with_types(doc, ["claim" if i == claim else "premise" for i in range(4)])
+
+    corpus = dk.Corpus("moving", {split: list(documents(split, 40)) for split in ("train", "dev", "test")})
+    words, position = (
+        dk.train(corpus, system=name).metrics["test"] for name in ("bag-of-words", "position-only")
+    )
+    assert words["link_f1"] == words["type_f1"] == 100
+    assert position["link_f1"] < 50
