@@ -12,6 +12,17 @@ STRETCH = 3000  # characters that pysbd reads at a time, since its cost grows wi
 # pysbd gets spaces for line breaks and control characters, and for a citation after a full stop,
 # such as ".[12, 13, 14]", on which its time grows exponentially.
 _HIDDEN = regex.compile(r"[\s\p{Cc}]|(?<=[.∯])(?:\[[\d,\s-]+\]?)+")
+# It also gets a space for the full stop of a scientific abbreviation that it would cut at.
+_ABBREVIATED = regex.compile(
+    r"(?<=\b(?i:et\s+al|eqn?s?|figs?|tabs?|sect?s?|refs?|thm|alg|suppl|approx|ca|resp|incl|vol|pp|spp?|vs|cf))"
+    r"\.(?=\s+(?:[\p{Ll}\d(\[]|[A-Z]\.?\d))"
+)
+# It takes every single capital for an initial. These end a sentence: "in arm B. Survival", "with V. The".
+_AFTER_A_LETTER = regex.compile(
+    r"(?:\b(?i:arms?|groups?|cohort|study|trial|regimen|treatment|phase|stage|grade|type|class|vitamin|hepatitis"
+    r"|appendix|figure|table|section|model|option|plan)\s+(?:[A-Z]\s+(?:and|or)\s+)?[A-Z]\.\s+(?=\p{Lu}(?!\.))"
+    r"|\s[A-Z]+\.\s+(?=(?:The|This|These|There|In|It|We|At|After|For|No|However|Both|All|Median|Mean)\b))"
+)
 
 
 class SentenceSplitter:
@@ -47,10 +58,12 @@ def find_sentences(text: str) -> list[Span]:
 
 def _starts(passage: str) -> list[int]:
     """Return where pysbd starts a sentence. It alters some signs, so its own offsets can lose text."""
-    passage = _HIDDEN.sub(lambda match: " " * len(match[0]), passage)
-    starts, at = [], 0
+    starts, at = [match.end() for match in _AFTER_A_LETTER.finditer(passage)], 0
+    passage = _HIDDEN.sub(lambda match: " " * len(match[0]), _ABBREVIATED.sub(" ", passage))
     for sentence in map(str.strip, pysbd.Segmenter(language="en").processor(passage).process()):
         if sentence and (start := passage.find(sentence, at)) >= 0:
             starts.append(start)
             at = start + len(sentence)
-    return [start for start in starts if passage[:start].strip()]  # a stretch may begin inside a sentence
+    return [
+        start for start in sorted(starts) if passage[:start].strip()
+    ]  # a stretch may begin inside a sentence

@@ -19,6 +19,8 @@ BEGIN, INSIDE, OUTSIDE = range(3)
 # \X takes a whole character, so that an accent or a joined emoji is never taken apart.
 _WORD = regex.compile(r"(?:(?=\w)\X)+|(?:(?=[^\w\s])\X)+")
 _LINE_BREAK = regex.compile(r"\r\n|[\n\r\f\v\x85\u2028\u2029]")
+_LINE = regex.compile(r"[ \t]{0,20}(\S(?:[^\n\r\f\v\x85\u2028\u2029]*\S)?)")  # with its indent, and without
+_WRAPPING_WIDTHS = range(40, 133)
 
 
 def find_words(text: str) -> list[Span]:
@@ -27,13 +29,34 @@ def find_words(text: str) -> list[Span]:
 
 
 def find_paragraphs(text: str, words: Sequence[Span]) -> list[Span]:
-    """Return the words of each paragraph. One line break before a small letter only wraps a line."""
+    """Return the words of each paragraph.
+
+    One line break only wraps a line if a small letter follows it, or if the text is wrapped at some width.
+    """
+    wrapped = _wrapped_lines(text)
     cuts = [
         k
         for k, ((_, end), (start, _)) in enumerate(pairwise(words), 1)
-        if len(_LINE_BREAK.findall(text[end:start])) > text[start].islower()
+        if len(_LINE_BREAK.findall(text[end:start])) > (text[start].islower() or start in wrapped)
     ]
     return list(pairwise([0, *cuts, len(words)])) if words else []
+
+
+def _wrapped_lines(text: str) -> set[int]:
+    """Return where each line begins whose first word had no room in the line before, in a wrapped text."""
+    lines = list(_LINE.finditer(text))
+    width = max((len(line[0]) for line in lines if " " in line[1]), default=0)
+    if width not in _WRAPPING_WIDTHS:
+        return set()
+    full = [
+        (line, after)
+        for line, after in pairwise(lines)
+        if len(line[0]) + 1 + len(after[1].split(" ")[0])
+        > 0.9 * width  # a page's lines are not all equally long
+    ]
+    unfinished = [after for line, after in full if line[1][-1] not in ".!?:\"')"]
+    sure = any(after[1][0].islower() for after in unfinished) or 2 * len(unfinished) > len(lines) - 1
+    return {after.start(1) for _, after in full} if sure else set()
 
 
 def unit_words(doc: Document) -> list[Span]:

@@ -1,5 +1,6 @@
 """Words, tags, sentences, decoding and scores."""
 
+import textwrap
 from itertools import chain, product
 
 import numpy as np
@@ -79,6 +80,32 @@ def test_sentences_survive_abbreviations_wrapping_and_citations():
     cited = "It works.[" + ", ".join(map(str, range(100, 140))) + "]"
     wrapped = "Dr. Lee paid $3.50, i.e. too\r\nmuch."
     assert sentences(f"A title\n{wrapped} {cited} Does it?\n***\n") == ["A title", wrapped, cited, "Does it?"]
+
+
+SCIENTIFIC = [
+    "Nausea was rarer in arm B.",
+    "Survival did not differ.",
+    "Lee et al. [2018] found the same in a larger trial that ran for 3 years (N = 40) in Ghana and Peru.",
+    "The gain follows from Eq. 4 above, as Figs. 2 and 3 by J. Smith show for E. coli.",
+    "Fewer patients left after ST.",
+    "The rest stayed.",
+]
+
+
+def test_sentences_of_scientific_prose():
+    assert sentences(" ".join(SCIENTIFIC)) == SCIENTIFIC
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_wrapping_changes_no_sentence(end):
+    for width in range(45, 130, 4):
+        text = end.join(["A title", *textwrap.wrap(" ".join(SCIENTIFIC), width)])
+        assert [" ".join(found.split()) for found in sentences(text)] == ["A title", *SCIENTIFIC]
+
+
+def test_lines_that_are_not_wrapped_stay_paragraphs():
+    lines = ["A heading that is the longest line of all these", "The first point.", "The second point."]
+    assert sentences("\n".join(lines)) == lines
 
 
 def test_a_long_paragraph_is_split_as_a_short_one_is():
