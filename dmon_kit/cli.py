@@ -1,5 +1,6 @@
 """The `dmon` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -25,7 +26,22 @@ Changes = Annotated[
 ]
 Results = Annotated[str | None, Option(help="The folder for records, tables and figures, if not ./results.")]
 Format = Annotated[
-    str | None, Option(help="brat, conll, csv or jsonl; by default the output's suffix, or else brat.")
+    str | None,
+    Option(
+        help="The output's format: brat, conll, csv, jsonl, doccano, label-studio, aif, xaif or xmi. "
+        "By default its suffix, or else brat."
+    ),
+]
+_RECOGNISED = "The input's format, such as conll or doccano. By default it is recognised."
+InputFormat = Annotated[str | None, Option("--input-format", help=_RECOGNISED)]
+OnlyFormat = Annotated[str | None, Option("--input-format", "--format", help=_RECOGNISED)]
+Columns = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=HEADER", help="A table's own headers, such as text=sentence,target=parent."),
+]
+Annotator = Annotated[str | None, Option(help="Whose annotations to read, where the input has several.")]
+Layer = Annotated[
+    str | None, Option(help="The layer of an INCEpTION or WebAnno export that holds the units.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or mps; by default the best one present.")]
@@ -79,7 +95,7 @@ def lab(context: typer.Context) -> None:
 
 @app.command()
 def train(
-    corpus: Annotated[str, Argument(help="sample, abstrct, cdcp, scidtb, essays, or the path of your own.")],
+    corpus: Annotated[str, Argument(help="sample, abstrct, cdcp, scidtb, essays, microtexts, or a path.")],
     output: Annotated[Path | None, Option("--output", "-o", help="A new folder for the model.")] = None,
     system: Annotated[str, Option(help="dmon-plus, dmon, segmenter, a baseline or a floor.")] = "dmon-plus",
     profile: Profile = "cpu",
@@ -89,6 +105,10 @@ def train(
     device: Device = None,
     results: Results = None,
     overwrite: Overwrite = False,
+    input_format: OnlyFormat = None,
+    columns: Columns = None,
+    annotator: Annotator = None,
+    layer: Layer = None,
 ) -> None:
     """Train a model and print its scores. A stopped run resumes; a finished one is not repeated."""
     from dmon_kit.files import check_free
@@ -103,7 +123,9 @@ def train(
         "device": device,
         "results": results,
     }
-    run = dk.train(corpus, **given | _settings(changes))
+    choices = _choices(input_format, columns, annotator, layer)
+    data = dk.load_corpus(corpus, protocol=protocol, **choices) if any(choices.values()) else corpus
+    run = dk.train(data, **given | _settings(changes))
     if output:  # first, since a model that has to be trained again brings its own scores
         if not hasattr(run.model, "save"):
             raise dk.InputError(f"The system {system} has no model to save. Leave out --output.")
@@ -121,7 +143,7 @@ def train(
 def predict(
     path: Source,
     model: Annotated[Path, Option("--model", "-m", help="The folder of a trained relation model.")],
-    output: Annotated[Path, Option("--output", "-o", help="A new file, or for brat a new folder.")],
+    output: Annotated[Path, Option("--output", "-o", help="A new file or folder.")],
     segmenter: Annotated[
         Path | None, Option(help="A trained segmenter; by default, sentences are units.")
     ] = None,
@@ -131,21 +153,32 @@ def predict(
         bool, Option("--int8", help="Faster on a CPU; a few close decisions may change.")
     ] = False,
     overwrite: Overwrite = False,
+    input_format: InputFormat = None,
+    columns: Columns = None,
+    annotator: Annotator = None,
+    layer: Layer = None,
 ) -> None:
     """Predict the links of each document, after finding its units if it has none."""
     from dmon_kit.formats import iter_documents
     from dmon_kit.pipeline import annotate
     from dmon_kit.progress import track
 
-    docs = annotate(iter_documents(path), segmenter, model=model, device=device, int8=int8)
+    given = iter_documents(path, **_choices(input_format, columns, annotator, layer))
+    docs = annotate(given, segmenter, model=model, device=device, int8=int8)
     dk.write(track(docs, "documents"), output, format, overwrite=overwrite)
     print(f"Wrote {output}")
 
 
 @app.command()
-def inspect(path: Source) -> None:
-    """Count the documents, units and links at a path, and list every problem."""
-    found = dk.inspect(path)
+def inspect(
+    path: Source,
+    input_format: OnlyFormat = None,
+    columns: Columns = None,
+    annotator: Annotator = None,
+    layer: Layer = None,
+) -> None:
+    """Count the documents, units and links at a path, name each file's format, and list the problems."""
+    found = dk.inspect(path, **_choices(input_format, columns, annotator, layer))
     print(found)
     raise typer.Exit(0 if found.ok else 1)
 
@@ -153,12 +186,16 @@ def inspect(path: Source) -> None:
 @app.command()
 def convert(
     path: Source,
-    output: Annotated[Path, Argument(help="A new file, or for brat a new folder.")],
+    output: Annotated[Path, Argument(help="A new file or folder.")],
     format: Format = None,
     overwrite: Overwrite = False,
+    input_format: InputFormat = None,
+    columns: Columns = None,
+    annotator: Annotator = None,
+    layer: Layer = None,
 ) -> None:
     """Write documents in another format, and say what that format cannot hold."""
-    docs = dk.read(path)
+    docs = dk.read(path, **_choices(input_format, columns, annotator, layer))
     dk.write(docs, output, format, overwrite=overwrite)
     print(f"Wrote {output} (documents: {len(docs):,})")
 
@@ -181,6 +218,18 @@ def bench(
         *(f"  {k}: {v:.1f}" for k, v in found["speedup"].items()),
         sep="\n",
     )
+
+
+def _choices(
+    format: str | None, columns: list[str] | None, annotator: str | None, layer: str | None
+) -> dict[str, Any]:
+    headers = {}
+    for pair in (pair for option in columns or [] for pair in re.split(r",\s*(?=\w+=)", option)):
+        name, _, header = pair.partition("=")
+        if not header:
+            raise dk.InputError(f"Cannot read --columns {pair!r}. Write NAME=HEADER, such as text=sentence.")
+        headers[name.strip()] = header
+    return {"format": format, "columns": headers, "annotator": annotator, "layer": layer}
 
 
 def _settings(changes: list[str] | None) -> dict[str, Any]:

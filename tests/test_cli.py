@@ -48,6 +48,18 @@ def test_from_a_spreadsheet_to_brat(dmon, sample, tiny, texts, tmp_path):
     assert [(doc.id, len(doc.units)) for doc in dk.read("out")] == [("a", 2), ("b", 2)]
 
 
+def test_every_command_is_told_how_to_read(dmon, texts, tmp_path):
+    rows = [f"d{n},1,Go.,\nd{n},2,Now.,1\n" for n in range(4)]
+    (tmp_path / "mine.tab").write_text("doc,nr,satz,head\n" + "".join(rows))
+    how = ["--input-format", "csv", "--columns", "unit=nr,text=satz", "--columns", "target=head"]
+    assert "Read as table" in dmon("inspect", "mine.tab", "--format", *how[1:])[1]
+    assert dmon("train", "mine.tab", "--system", "always-none", *how)[0] == 0
+    assert dmon("predict", "mine.tab", "-m", "model", "-o", "a", "--format", "label-studio", *how)[0] == 0
+    assert dmon("convert", "mine.tab", "b", "--format", "doccano", *how)[0] == 0
+    assert (dk.inspect("a").formats, dk.inspect("b").formats) == ({"Label Studio": 4}, {"doccano": 4})
+    assert "NAME=HEADER" in dmon("inspect", "mine.tab", "--columns", "satz")[0]
+
+
 def test_predict_keeps_the_units_that_documents_have(dmon, sample, texts, tiny_run):
     docs = sample.splits["test"]
     dk.write([docs[0], dk.Document("raw", "One claim. One reason."), *docs[1:]], "in.jsonl")

@@ -1,6 +1,7 @@
 import http.server
 import io
 import os
+import re
 import runpy
 import subprocess
 import sys
@@ -67,6 +68,17 @@ def test_a_stance_is_an_attribute_of_a_claim(real_corpus):
     units = [unit for doc in real_corpus("essays").splits["test"] for unit in doc.units]
     kinds = {(unit.label, unit.attributes.get("Stance")) for unit in units}
     assert kinds == {("Claim", "For"), ("Claim", "Against"), ("MajorClaim", None), ("Premise", None)}
+
+
+def test_each_microtext_is_a_tree_under_its_claim(real_corpus):
+    docs = [doc for docs in real_corpus("microtexts").splits.values() for doc in docs]
+    for doc in docs:
+        premises = [i for i, unit in enumerate(doc.units) if unit.label == "premise"]
+        assert [link.source for link in doc.links] == premises and len(premises) == len(doc.units) - 1
+    labels = [link.label for doc in docs for link in doc.links]
+    assert (
+        labels.count("attack") == 108 + 63 + 137 + 77 + 6
+    )  # rebuttals, undercuts, and premises linked to them
 
 
 def test_the_conll_copy_of_the_essays():
@@ -144,9 +156,38 @@ def test_a_column_names_splits_and_a_missing_split_comes_from_train(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::dmon_kit.formats.FormatWarning")
+@pytest.mark.parametrize("names", [("all.jsonl", "test.jsonl"), ("my_train.jsonl", "my.test.jsonl")])
+def test_a_given_test_split_stays_however_the_rest_is_named(tmp_path, names):
+    dk.write(notes(*range(9)), tmp_path / names[0])
+    dk.write(notes(9, 10, 11), tmp_path / names[1])
+    assert ids(dk.load_corpus(tmp_path))["test"] == [9, 10, 11]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("test.txt", "Go\tClaim\n"), ("test/a.txt", "Go."), ("dev.csv", "a;b"), ("test.jsonl", "")],
+)
+def test_a_split_without_annotations_is_not_drawn_anew(tmp_path, name, content):
+    dk.write(notes(*range(9)), tmp_path / "train.conll")
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(content)
+    with pytest.raises(dk.InputError, match=f"{name}: belongs to the .* split, in which no annotations"):
+        dk.load_corpus(tmp_path)
+
+
+def test_a_corpus_with_headers_of_its_own(tmp_path):
+    (tmp_path / "a.tab").write_text("doc,nr,satz\n" + "".join(f"note{n},1,Ja.\n" for n in range(3)))
+    corpus = dk.load_corpus(tmp_path / "a.tab", format="csv", columns={"unit": "nr", "text": "satz"})
+    assert [doc.text for docs in corpus.splits.values() for doc in docs] == ["Ja."] * 3
+    with pytest.raises(dk.InputError, match="knows how to read 'sample'"):
+        dk.load_corpus("sample", format="csv")
+
+
+@pytest.mark.filterwarnings("ignore::dmon_kit.formats.FormatWarning")
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"dev.jsonl": notes(1, 2), "test.jsonl": notes(3, 4)}, "Add a split named train"),
         ({"a.jsonl": notes(1, 2)}, "at least three"),
         ({"a.jsonl": notes(1, 2, 3, 3)}, "'note03' is used twice"),
         ({"train.jsonl": notes(1, 2, 3), "more.jsonl": notes(4)}, "'note04' is in no split"),
@@ -218,6 +259,7 @@ def server(tmp_path, monkeypatch):
     yield host
     host.shutdown()
     host.server_close()
+    description.known.cache_clear()
 
 
 @pytest.mark.parametrize("form", ["zip", "folder", "listed itself"])
@@ -277,3 +319,11 @@ def test_a_failed_download_says_where_to_get_the_corpus_and_leaves_nothing(serve
     assert not list((tmp_path / "cache/corpora").iterdir())
     vars(server).update(sound)
     assert dk.load_corpus("essays", accept_terms=True).name == "essays"
+
+
+def test_a_page_in_place_of_the_zip_sends_the_user_to_a_browser(server):
+    server.body, server.length = b"<html>Making sure that you are no robot</html>", None
+    with pytest.raises(dk.InputError, match=r"(?s)no whole zip.*in a browser") as caught:
+        dk.load_corpus("essays", accept_terms=True)
+    Path(re.search(r"save the zip as (.*?\.zip)", str(caught.value))[1]).write_bytes(essays())
+    assert (dk.load_corpus("essays").name, server.requests) == ("essays", 1)

@@ -13,6 +13,8 @@ from dmon_kit.document import Corpus
 from dmon_kit.errors import InputError, unknown
 from dmon_kit.files import find_path, folders_tried
 from dmon_kit.formats.report import Report
+from dmon_kit.formats.selection import Choices
+from dmon_kit.formats.sheets import Columns
 from dmon_kit.formats.source import File
 
 NAMES = ("sample", *PUBLISHED)
@@ -25,19 +27,28 @@ def load_corpus(
     protocol: str = "paper",
     accept_terms: bool = False,
     split_seed: int = 0,
+    format: str | None = None,
+    columns: Columns | None = None,
+    annotator: str | int | None = None,
+    layer: str | None = None,
 ) -> Corpus:
     """Load one of `NAMES`, or the annotated documents in a file, folder or zip.
 
     `protocol` is "paper", "merged" for CDCP, or "german" for the Microtexts. `accept_terms` allows the
     download of a corpus that has terms. `split_seed` draws the splits that a path does not have; it is not
-    the seed of training.
+    the seed of training. The other arguments say how to read a path, as they do for `read`.
     """
     _check(name_or_path, protocol)
+    choices = Choices.of(format, columns, annotator, layer)
+    if name_or_path in NAMES and choices != Choices.of():
+        raise InputError(
+            f"The kit knows how to read {name_or_path!r}. Leave out the options for reading a path."
+        )
     if isinstance(name_or_path, str) and name_or_path in PUBLISHED:
         return _published(name_or_path, protocol, accept_terms)
     path = _SAMPLE if name_or_path == "sample" else find_path(name_or_path)
     report = Report()
-    splits = read_splits(path, split_seed, report)
+    splits = read_splits(path, split_seed, report, choices)
     report.warn()
     name = path.resolve().name if path.name in ("", "..") else path.name
     return assemble(name.partition(".")[0] or "corpus", splits, protocol)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,7 +57,8 @@ def download(name: str, searched: list[str], accept_terms: bool) -> Iterator[Pat
     source = ARCHIVES[name]
     places = "".join(f"\n  {place}" for place in searched)
     missing = f"The corpus {name!r} was not found. Searched:{places}\n"
-    cure = f"Get {source.url} and list the folder that holds it in DMON_DATA."
+    kept = cache_folder() / "corpora" / f"{name}.zip"
+    cure = f"Fetch {source.url} in a browser, and save the zip as {kept} or list its folder in DMON_DATA."
     if source.terms and not accept_terms:
         accept = f"dk.load_corpus({name!r}, accept_terms=True)"
         raise InputError(
@@ -68,9 +70,11 @@ def download(name: str, searched: list[str], accept_terms: bool) -> Iterator[Pat
     from tqdm import tqdm
 
     try:
-        with staged(cache_folder() / "corpora" / f"{name}.zip", overwrite=True) as draft:
+        with staged(kept, overwrite=True) as draft:
             with tqdm(desc=name, total=1, unit="B", unit_scale=True) as bar:  # pooch sets the total
                 pooch.HTTPDownloader(progressbar=bar, timeout=30)(source.url, str(draft), None)
+            if not zipfile.is_zipfile(draft):
+                raise InputError("what came is no whole zip, and may be a page that checks for robots.")
             yield draft
     except (OSError, InputError) as error:  # the errors of `requests` are OSErrors
         raise InputError(f"{missing}The download failed: {error}\nTry again. Or: {cure}") from None

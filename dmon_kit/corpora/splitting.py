@@ -1,35 +1,45 @@
 """A user's documents as a corpus: with the splits that they have, split by a seed, or in folds."""
 
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
-from dmon_kit.formats.reading import PLAIN, Found, find, unify_labels
+from dmon_kit.formats.reading import Found, find, unify_labels
+from dmon_kit.formats.recognition import PLAIN, by_name
 from dmon_kit.formats.report import Report, show
+from dmon_kit.formats.selection import Choices, stem
+from dmon_kit.formats.source import File, list_files
 
 HELD_OUT = 0.15  # of the documents, for `dev` and again for `test`
 _NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _NAMES |= dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev")
 
 
-def read_splits(path: Path, seed: int, report: Report) -> dict[str, list[Document]]:
-    """Return train, dev and test. A split that the files do not have is drawn from `train`."""
-    found = list(find(path, report))
-    annotated = [one for one in found if one.format != PLAIN]
+def read_splits(path: Path, seed: int, report: Report, choices: Choices) -> dict[str, list[Document]]:
+    """Return train, dev and test. A split that the files do not name is drawn from `train`."""
+    found = list(find(path, report, choices))
+    annotated = [one for one in found if one.reader.title != PLAIN]
     if not any(one.doc.units for one in annotated):
         raise InputError(f"{path}: no document has units, so there is nothing to learn. Use annotated files.")
     if texts := len(found) - len(annotated):
         report.note(f"{path}: {texts} plain texts without annotations are not part of the corpus.")
-    names = list(_named_splits(annotated))
-    if "train" not in names:
-        if any(names):
-            report.note(f"{path}: no split is named train, so all documents were pooled and split anew.")
+    names = _named_splits(annotated)
+    if len(set(names)) == 1:
+        if names[0] in ("dev", "test"):
+            report.note(f"{path}: all documents are marked {names[0]}, so they were split anew.")
         names = ["train"] * len(names)
+    elif "train" not in names:
+        if None not in names:
+            raise InputError(f"{path}: has only dev and test documents. Add a split named train.")
+        report.note(f"{path}: no split is named train, so the documents outside dev and test were taken.")
+        names = [name or "train" for name in names]
+    _refuse_unread_splits(path, annotated, {"dev", "test"} - set(names))
     splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
     for one, name, doc in zip(
         annotated, names, unify_labels([one.doc for one in annotated], report), strict=True
@@ -80,12 +90,45 @@ def fold_of(splits: dict[str, list[Document]], folds: int, fold: int) -> dict[st
     }
 
 
-def _named_splits(found: list[Found]) -> Iterator[str | None]:
-    """Yield the split that each document's folder, file or `split` attribute names."""
-    paths = [one.file.path.parts for one in found]
-    columns = zip(*paths, strict=False)
-    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, columns)))  # these name no split
-    for one, parts in zip(found, paths, strict=True):
-        end = -1 if one.format in ("brat", "CDCP", "SciDTB") else None  # named after their one document
-        words = [*(part.partition(".")[0] for part in parts[shared:end]), one.doc.attributes.get("split")]
-        yield next(filter(None, (_NAMES.get(str(word).lower()) for word in words)), None)
+def _named_splits(found: list[Found]) -> list[str | None]:
+    """Return the split that each document's folder, file or `split` attribute names.
+
+    A word in a longer name, as in `essays_test.conll`, counts if every document gets a split that way.
+    """
+    shared = _shared([one.file for one in found])
+    whole, by_word = [], []
+    for one in found:
+        parts = one.file.path.parts[shared : -1 if one.reader.one_document else None]
+        whole.append(_split([*(part.partition(".")[0] for part in parts), one.doc.attributes.get("split")]))
+        by_word.append(whole[-1] or _split(re.findall("[A-Za-z]+", " ".join(parts))))
+    return by_word if all(by_word) and "train" in by_word else whole
+
+
+def _refuse_unread_splits(path: Path, annotated: list[Found], missing: set[str]) -> None:
+    """Refuse to draw a split that the user gave, but in which no annotated document was found."""
+    files = list_files(path, Report())
+    shared = _shared(files)
+    read = {
+        place
+        for one in annotated
+        for place in (*one.file.path.parents, one.file.path.parent / stem(one.file))
+    }
+    for file in filter(by_name, files):
+        place = PurePosixPath(*file.path.parts[:shared])
+        for part in (*file.path.parent.parts, stem(file))[shared:]:
+            place /= part
+            if (name := _split([part.partition(".")[0]])) in missing and place not in read:
+                raise InputError(
+                    f"{file}: belongs to the {name} split, in which no annotations were found. See what "
+                    f"`dmon inspect` takes it for. Or remove it, and {name} is drawn from train."
+                )
+
+
+def _shared(files: list[File]) -> int:
+    """Return how many leading parts all paths have in common. These name no split."""
+    columns = zip(*(file.path.parts for file in files), strict=False)
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, columns)))
+
+
+def _split(words: list[Any]) -> str | None:
+    return next(filter(None, (_NAMES.get(str(word).lower()) for word in words)), None)

@@ -1,4 +1,4 @@
-"""Files to documents and back. Each format has one module; docs/formats.md describes them."""
+"""Files to documents and back. Each format has its module; docs/formats.md describes them."""
 
 from dmon_kit.formats.inspection import Inspection, inspect
 from dmon_kit.formats.reading import iter_documents, read

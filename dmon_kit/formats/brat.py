@@ -1,18 +1,18 @@
 """brat standoff: `NAME.txt` holds the text and `NAME.ann` its spans, links and attributes."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import accumulate, product
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
-from dmon_kit.formats import records
+from dmon_kit.formats import folders, records
 from dmon_kit.formats.draft import UNTYPED, Draft
 from dmon_kit.formats.losses import Losses
+from dmon_kit.formats.offsets import Ruler, best_ruler, position, same_words
 from dmon_kit.formats.report import Report, show
 from dmon_kit.formats.source import BOM, File
 
@@ -26,8 +26,9 @@ _LINES = {  # the first letter of a line -> what follows its id, and an example
     "#": (r"AnnotatorNotes\s+(\S+)\s*(.*)", "#1<tab>AnnotatorNotes T1<tab>A remark"),
 }
 _UNUSED = {"E": "an event", "N": "a normalisation", "*": "an equivalence", "#": "a comment"}
-_CONFIG = "annotation.conf"
-_EXPORTED = "# dmon_kit export, format 1: "  # in the configuration, before each document's name
+_LINE_BREAKS = r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+"  # brat ends a line at each of these
+_NAME = r"[A-Za-z0-9_-]+"  # all that brat's configuration allows
+_ESCAPED = r"_x(?!d[89a-f]\w\w_)([0-9a-f]{1,5}|10[0-9a-f]{4})_"  # any other character of a label, by its code
 
 
 class _Line(NamedTuple):
@@ -40,7 +41,11 @@ def read(ann: File, txt: File, report: Report) -> Iterator[Document]:
     """Yield the one document of a pair of files."""
     lines, keys = _parse(ann, report)
     draft = Draft(ann.id, txt.text(), keys, report)
-    ruler = _best_ruler(draft.text, lines["T"])
+
+    def agrees(ruler: Ruler) -> list[bool]:
+        return [same_words(_covered(draft.text, _fragments(t, ruler)), t.fields[2]) for t in lines["T"]]
+
+    ruler = best_ruler(draft.text, agrees)
     for line in lines["T"]:
         with report.at(ann, line.number):
             _add_unit(draft, line, ruler)
@@ -48,15 +53,14 @@ def read(ann: File, txt: File, report: Report) -> Iterator[Document]:
     for number, key, fields in lines["A"] + lines["M"] + lines["#"]:
         with report.at(ann, number):
             owner, value = fields[-2:]
-            if (
-                key[0] == "#"
-                and re.fullmatch(r"confidence -?\d{1,9}(\.\d+)?(e-\d+)?", value)
-                and owner[0] == "R"
-            ):
-                confidences[owner] = float(value.split()[1])
+            confidence = key[0] == "#" and re.fullmatch(r"confidence (-?\d{1,9}(\.\d+)?(e-\d+)?)", value)
+            if confidence and owner[0] == "R":
+                confidences[owner] = float(confidence[1])
+            elif confidence and owner in draft.units:
+                draft.units[owner] = replace(draft.units[owner], confidence=float(confidence[1]))
             elif owner in draft.units:
                 draft.units[owner].attributes.update(
-                    _note(value) if key[0] == "#" else {fields[0]: value or True}
+                    records.note_attributes(value) if key[0] == "#" else {fields[0]: value or True}
                 )
             elif owner[0] != "T":
                 report.note(f"{key} is about {show(owner)}, which is not a unit, and was left out.")
@@ -65,7 +69,7 @@ def read(ann: File, txt: File, report: Report) -> Iterator[Document]:
     for number, key, (label, role, first, second) in lines["R"]:
         with report.at(ann, number):
             source, target = (second, first) if role.casefold() == "arg2" else (first, second)
-            draft.add_link(source, target, label, confidences.get(key))
+            draft.add_link(source, target, _unescape(label), confidences.get(key))
     yield draft.finish()
 
 
@@ -73,7 +77,7 @@ def _parse(ann: File, report: Report) -> tuple[dict[str, list[_Line]], list[str]
     """Return the well-formed lines by their kind, and the ids of all T lines."""
     lines: dict[str, list[_Line]] = {kind: [] for kind in _LINES}
     keys = []
-    for number, text in enumerate(ann.lines(), 1):
+    for number, text in _whole_lines(ann):
         if not text.strip():
             continue
         with report.at(ann, number):
@@ -81,7 +85,7 @@ def _parse(ann: File, report: Report) -> tuple[dict[str, list[_Line]], list[str]
             kind = key[0]
             if kind == "T":
                 keys.append(key)
-            if kind in _LINES and (match := re.fullmatch(_LINES[kind][0], rest)):
+            if kind in _LINES and (match := re.fullmatch(_LINES[kind][0], rest, re.DOTALL)):
                 lines[kind].append(_Line(number, key, match.groups("")))
             elif kind in _UNUSED:
                 report.note(f"{show(key)} is {_UNUSED[kind]}, which the kit does not use, and was left out.")
@@ -91,33 +95,25 @@ def _parse(ann: File, report: Report) -> tuple[dict[str, list[_Line]], list[str]
     return lines, keys
 
 
-def _rulers(text: str) -> Iterator[Sequence[int]]:
-    """Yield, for each way that tools count, the offset of every character and of the text's end.
-
-    A byte-order mark counts or not, a line end is one or two, and so is an emoji (in JavaScript).
-    """
-    yield range(len(text) + 1)
-    yield range(1, len(text) + 2)
-    ends: list[dict[str, int]] = [{}, {"\r": 0}, {"\r": 0, "\n": 2}, {"\r": 2}]
-    for wide, widths, mark in product((1, 2), ends, (0, 1)):
-        yield list(accumulate((widths.get(c, wide if c > "\uffff" else 1) for c in text), initial=mark))
-
-
-def _best_ruler(text: str, spans: list[_Line]) -> Sequence[int]:
-    """Return the way of counting under which most spans are the words that their lines quote."""
-    best: Sequence[int] = ()
-    most = -1
-    for ruler in _rulers(text):
-        agreeing = sum(_same_words(_covered(text, _fragments(span, ruler)), span.fields[2]) for span in spans)
-        if agreeing > most:
-            best, most = ruler, agreeing
-        if most == len(spans):
-            break
-    return best
+def _whole_lines(ann: File) -> list[tuple[int, str]]:
+    """Return the numbered lines. A T line goes on after a line break while its quotation is too short."""
+    lines: list[tuple[int, str]] = []
+    missing = 0
+    for number, text in enumerate(ann.lines(), 1):
+        if missing > 0 and not re.match(r"\s*([TRAMEN#]\d+|\*)\s", text):
+            lines[-1] = (lines[-1][0], lines[-1][1] + text)
+            missing -= len(text)
+            continue
+        lines.append((number, text))
+        span = re.fullmatch(rf"T\S*\s+{_LINES['T'][0]}", text, re.DOTALL)
+        fragments = re.findall(r"(\d+)\s+(\d+)", span[2]) if span else []
+        missing = sum(int(end) - int(start) for start, end in fragments)
+        missing -= len((span[3] or "").rstrip("\r\n")) if span else 0
+    return lines
 
 
-def _fragments(span: _Line, ruler: Sequence[int]) -> list[tuple[int, int]]:
-    offsets = [bisect_left(ruler, int(offset)) for offset in re.findall(r"\d+", span.fields[1])]
+def _fragments(span: _Line, ruler: Ruler) -> list[tuple[int, int]]:
+    offsets = [position(ruler, int(offset)) for offset in re.findall(r"\d+", span.fields[1])]
     return list(zip(offsets[::2], offsets[1::2], strict=True))
 
 
@@ -125,31 +121,29 @@ def _covered(text: str, fragments: list[tuple[int, int]]) -> str:
     return " ".join(text[start:end] for start, end in fragments)
 
 
-def _same_words(one: str, other: str) -> bool:
-    return "".join(one.split()) == "".join(other.split())
-
-
-def _add_unit(draft: Draft, span: _Line, ruler: Sequence[int]) -> None:
+def _add_unit(draft: Draft, span: _Line, ruler: Ruler) -> None:
     label, offsets, quoted = span.fields
     fragments = _fragments(span, ruler)
     covered = _covered(draft.text, fragments)
-    if not _same_words(covered, quoted):
+    if not same_words(covered, quoted):
         raise InputError(
             f"{span.key} quotes {show(quoted)}, but the text at {offsets} is {show(covered)}. "
             "Correct the line, or restore the text that was annotated."
         )
     start, end = min(start for start, _ in fragments), max(end for _, end in fragments)
-    if not _same_words(covered, draft.text[start:end]):
+    if not same_words(covered, draft.text[start:end]):
         draft.report.note(
             f"{span.key} is in fragments, and was read as one unit with the words between them."
         )
-    draft.add_unit(span.key, start, end, None if label == UNTYPED else label)
+    draft.add_unit(span.key, start, end, None if label == UNTYPED else _unescape(label))
 
 
-def _note(text: str) -> dict[str, Any]:
-    with suppress(InputError):
-        return records.parse_attributes(text)
-    return {"note": text}
+def _escape(label: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]|^-|_(?=x[0-9a-f])", lambda match: f"_x{ord(match[0]):x}_", label)
+
+
+def _unescape(name: str) -> str:
+    return re.sub(_ESCAPED, lambda match: chr(int(match[1], 16)), name)
 
 
 def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:
@@ -163,10 +157,8 @@ def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:
         "attributes": set(),
     }
     for doc in docs:
-        allowed = re.sub(r"[^\w ()+,=@-]", "_", doc.id).encode()[:200].decode(errors="ignore")
-        names.append(losses.unique_id(doc, allowed))
-        if doc.attributes:
-            losses.add("a document's attributes: left out", doc)
+        names.append(folders.file_name(doc, losses))
+        losses.attributes(doc, of_document=True)
         text = BOM + doc.text if doc.text.startswith(BOM) else doc.text  # reading takes one mark off
         for suffix, content in ((".txt", text), (".ann", "".join(_annotations(doc, schema, losses)))):
             (path / f"{names[-1]}{suffix}").write_text(content, encoding="utf-8", newline="")
@@ -179,8 +171,14 @@ def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:
         for name, found in values.items()
     }
     config = [line for section, found in schema.items() for line in (f"[{section}]", *sorted(found), "")]
-    config += [_EXPORTED + name for name in names]
-    (path / _CONFIG).write_text("\n".join(config) + "\n", encoding="utf-8", newline="")
+    config += [folders.BRAT_LISTED + name for name in names]
+    (path / folders.BRAT_CONFIG).write_text("\n".join(config) + "\n", encoding="utf-8", newline="")
+    labels = sorted({line.split()[0] for line in schema["entities"] | schema["relations"]})
+    if shown := [
+        f"{name} | {_unescape(name).replace('|', '/')}" for name in labels if _unescape(name) != name
+    ]:
+        (path / "visual.conf").write_text("\n".join(["[labels]", *shown, "[drawing]", ""]), encoding="utf-8")
+        folders.mark_as_export(path)
 
 
 def _annotations(doc: Document, schema: dict[str, set[str]], losses: Losses) -> Iterator[str]:
@@ -189,11 +187,11 @@ def _annotations(doc: Document, schema: dict[str, set[str]], losses: Losses) -> 
     def word(label: str) -> str:
         if (joined := re.sub(r"\s", "_", label)) != label:
             losses.add("spaces in a label: written as _", doc)
-        return joined
+        return _escape(joined)
 
-    attributes = 0
+    attributes, notes = count(1), count(1)
     for i, unit in enumerate(doc.units, 1):
-        breaks = [unit.start + at for gap in re.finditer(r"[\r\n]+", unit.text) for at in gap.span()]
+        breaks = [unit.start + at for gap in re.finditer(_LINE_BREAKS, unit.text) for at in gap.span()]
         edges = [unit.start, *breaks, unit.end]  # brat wants a fragment for each line
         fragments = list(zip(edges[::2], edges[1::2], strict=True))
         label, offsets = word(losses.unit_type(doc, unit)), ";".join(f"{a} {b}" for a, b in fragments)
@@ -202,28 +200,18 @@ def _annotations(doc: Document, schema: dict[str, set[str]], losses: Losses) -> 
         others = {}
         for name, value in unit.attributes.items():
             words = [name] if value is True else [name, value]
-            if all(isinstance(part, str) and re.fullmatch(r"[\w-]+", part) for part in words):
-                attributes += 1
+            if all(isinstance(part, str) and re.fullmatch(_NAME, part) for part in words):
                 schema["attributes"].add(" ".join(words))
-                yield f"A{attributes}\t{' '.join([name, f'T{i}', *words[1:]])}\n"
+                yield f"A{next(attributes)}\t{' '.join([name, f'T{i}', *words[1:]])}\n"
             else:
                 others[name] = value
         if others:  # brat's attributes are single words; the rest travels in a note
-            yield f"#{i}\tAnnotatorNotes T{i}\t{records.dump(others)}\n"
+            yield f"#{next(notes)}\tAnnotatorNotes T{i}\t{records.dump(others)}\n"
+        if unit.confidence is not None:
+            yield f"#{next(notes)}\tAnnotatorNotes T{i}\tconfidence {float(unit.confidence)}\n"
     for i, link in enumerate(doc.links, 1):
         label = word(link.label)
         schema["relations"].add(f"{label}\tArg1:<ENTITY>, Arg2:<ENTITY>")
         yield f"R{i}\t{label} Arg1:T{link.source + 1} Arg2:T{link.target + 1}\n"
         if link.confidence is not None:
-            yield f"#{len(doc.units) + i}\tAnnotatorNotes R{i}\tconfidence {float(link.confidence)}\n"
-
-
-def foreign_files(folder: Path) -> list[str]:
-    """Return the names in a folder that no earlier `write` put there."""
-    config = folder / _CONFIG
-    lines = config.read_text(encoding="utf-8", errors="replace").splitlines() if config.is_file() else []
-    names = [line.removeprefix(_EXPORTED) for line in lines if line.startswith(_EXPORTED)]
-    ours = {name + suffix for name in names for suffix in (".txt", ".ann")} | {".DS_Store", ".stats_cache"}
-    if names:
-        ours.add(_CONFIG)
-    return sorted(child.name for child in folder.iterdir() if child.name not in ours or child.is_dir())
+            yield f"#{next(notes)}\tAnnotatorNotes R{i}\tconfidence {float(link.confidence)}\n"

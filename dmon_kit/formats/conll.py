@@ -1,4 +1,4 @@
-"""CoNLL: a token a line, and last on the line a BIO tag that carries the unit's type and links.
+"""CoNLL: a token a line, with a BIO tag that carries the unit's type and links.
 
 `B-Premise:-1:Support` begins a premise that supports the unit before it (Eger et al. 2017).
 """
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from dmon_kit.document import Document, Unit
@@ -17,21 +17,29 @@ from dmon_kit.formats import records
 from dmon_kit.formats.draft import UNTYPED, Draft
 from dmon_kit.formats.losses import Losses
 from dmon_kit.formats.report import Report, show
+from dmon_kit.formats.sheets import Columns
 from dmon_kit.formats.source import File
+from dmon_kit.formats.token_lines import NEW_DOCUMENT, Layout
 
-_TAG = re.compile(r"O|[BIES](-.+)?")
-_NEW_DOCUMENT = re.compile(r"-DOCSTART-|# newdoc\b(?: id = (.*))?")
 _METADATA = "# document = "  # then a JSON object with the exact text and the attributes
+
+
+class _Row(NamedTuple):
+    line: int
+    space: str  # before the token
+    token: str
+    tag: str
+    extra: str  # the column before the tag
 
 
 @dataclass
 class _Block:
-    """A document's lines: for each token, its line number and columns, and the space before it."""
+    """A document's lines."""
 
     line: int
     id: str | None = None
     metadata: tuple[int, str] | None = None
-    rows: list[tuple[int, list[str], str]] = field(default_factory=list)
+    rows: list[_Row] = field(default_factory=list)
 
 
 @dataclass
@@ -40,30 +48,28 @@ class _Span:
     start: int
     end: int
     tag: str  # without its B- or I-
-    extra: str  # the column before the tag
+    extra: str
 
 
-def recognises(file: File) -> bool:
-    """Whether a file whose name does not tell starts with tagged tokens."""
-    lines = [line.strip() for line in islice(file.lines(), 50) if line.strip()]
-    if lines and _NEW_DOCUMENT.match(lines[0]):
-        return True
-    rows = [_columns(line) for line in lines if not line.startswith("#")]
-    return len(rows) > 1 and all(map(_tagged, rows)) and len({len(row) for row in rows}) == 1
+def read(file: File, report: Report, columns: Columns, *, label_studio: bool = False) -> Iterator[Document]:
+    """Yield the documents: one for each `# newdoc` or `-DOCSTART-`, or else for each run of lines.
 
-
-def _columns(line: str) -> list[str]:
-    return [column.strip() for column in line.split("\t")] if "\t" in line else line.split()
-
-
-def _tagged(columns: list[str]) -> bool:
-    return len(columns) > 1 and bool(_TAG.fullmatch(columns[-1]))
-
-
-def read(file: File, report: Report) -> Iterator[Document]:
-    """Yield the documents: one for each `# newdoc` or `-DOCSTART-`, or else for each run of lines."""
-    blocks = _blocks(file, report)
+    Label Studio writes one `-DOCSTART-` for the whole file, so there a blank line always ends a document.
+    """
+    markers = [marker[0] for line in file.lines() if (marker := NEW_DOCUMENT.match(line.strip()))]
+    layout = Layout.of(list(islice(file.lines(), 5000)), columns)
+    if layout.other_tags and "tag" not in columns:
+        report.note(
+            f"has tags in several columns, and those of column {layout.width + layout.tag + 1} were read. "
+            f"To choose, pass columns={{'tag': {layout.other_tags}}} (--columns tag={layout.other_tags})."
+        )
+    blocks = _blocks(file, layout, bool(markers) and not label_studio, report)
     first = list(islice(blocks, 2))
+    if markers == ["-DOCSTART-"] and len(first) == 1 and any(row.space == "\n" for row in first[0].rows[1:]):
+        report.note(
+            "has one -DOCSTART-, and was read as one document. If each blank line ends a document, "
+            "pass format='label-studio-conll' (--input-format)."
+        )
     for number, block in enumerate(chain(first, blocks), 1):
         if block.id is None:
             block.id = f"{file.id}-{number}" if len(first) > 1 else file.id
@@ -71,11 +77,11 @@ def read(file: File, report: Report) -> Iterator[Document]:
             yield _document(block, file, report)
 
 
-def _blocks(file: File, report: Report) -> Iterator[_Block]:
-    marked = any(_NEW_DOCUMENT.match(line.strip()) for line in file.lines())
+def _blocks(file: File, layout: Layout, marked: bool, report: Report) -> Iterator[_Block]:
     block, space = _Block(1), " "
-    for number, line in enumerate(map(str.strip, file.lines()), 1):
-        marker = _NEW_DOCUMENT.match(line)
+    for number, whole in enumerate(file.lines(), 1):
+        line = whole.strip()
+        marker = NEW_DOCUMENT.match(line)
         if marker or not (line or marked):
             if block.rows or block.metadata:
                 yield block
@@ -84,20 +90,18 @@ def _blocks(file: File, report: Report) -> Iterator[_Block]:
             space = "\n"
         elif line.startswith(_METADATA):
             block.metadata = (number, line.removeprefix(_METADATA))
-        elif _tagged(columns := _columns(line)):
-            block.rows.append((number, columns, space))
+        elif cells := layout.cells(whole):
+            block.rows.append(_Row(number, space, *cells))
             space = " "
         elif not line.startswith("#") or line.startswith("#\t"):
             with report.at(file, number):
-                raise InputError(f"{show(line)} is not a token and a tag. End it with O, B-Type or I-Type.")
+                raise InputError(f"{show(line)} is not a token and a tag. Tag it O, B-Type or I-Type.")
     if block.rows or block.metadata:
         yield block
 
 
 def _document(block: _Block, file: File, report: Report) -> Document:
-    numbered = all(len(columns) > 2 and columns[0].isdigit() for _, columns, _ in block.rows)
-    tokens = [columns[numbered] for _, columns, _ in block.rows]
-    text = "".join(row[2] + token for row, token in zip(block.rows, tokens, strict=True))[1:]
+    text = "".join(row.space + row.token for row in block.rows if row.token)[1:]
     attributes: Any = {}
     if block.metadata:
         with report.at(file, block.metadata[0]):
@@ -110,27 +114,43 @@ def _document(block: _Block, file: File, report: Report) -> Document:
 
     spans: list[_Span] = []
     end, inside = 0, False
-    for (number, columns, _), token in zip(block.rows, tokens, strict=True):
+    for number, _, token, whole_tag, extra in block.rows:
         if (start := text.find(token, end)) < 0:
             report.place = f"{file}, line {number}"
             raise InputError(
                 f"{show(token)} is not next in the `{_METADATA.strip()}` line. Remove that line."
             )
-        end, kind, tag = start + len(token), columns[-1][0], columns[-1][2:]
-        if kind in "IE" and inside and tag in ("", spans[-1].tag, spans[-1].tag.partition(":")[0]):
+        end, kind, tag = start + len(token), whole_tag[0], whole_tag[2:]
+        if kind in "IEL" and inside and tag in ("", spans[-1].tag, spans[-1].tag.partition(":")[0]):
+            if spans[-1].start == spans[-1].end:  # it began with a blank token
+                spans[-1].start = start
             spans[-1].end = end
         elif kind != "O":
-            spans.append(_Span(number, start, end, tag, columns[-2] if len(columns) > 2 + numbered else ""))
-            if kind in "IE":
+            spans.append(_Span(number, start, end, tag, extra))
+            if kind in "IEL":
                 with report.at(file, number):
-                    report.note(f"{show(columns[-1])} continues no unit, and was read as beginning one.")
+                    report.note(f"{show(whole_tag)} continues no unit, and was read as beginning one.")
         inside = kind in "BI"
 
     draft = Draft(block.id or "", text, list(range(1, len(spans) + 1)), report)
     for key, span in enumerate(spans, 1):
         with report.at(file, span.line):
+            if not block.metadata:  # an export's types are as they stand
+                span.tag = _with_colons(span.tag, report)
             _add(draft, key, span)
     return draft.finish(attributes)
+
+
+def _with_colons(tag: str, report: Report) -> str:
+    """Respell a link that is written with hyphens, as in `premise-support-1`."""
+    if not (parts := re.fullmatch(r"([^:]+?)-([^\W\d]+)-([+-]?[0-9]{1,9})", tag)):
+        return tag
+    respelt = f"{parts[1]}:{parts[3]}:{parts[2]}"
+    if re.fullmatch(r"(?i)(support|attack)s?", parts[2]):
+        report.note(f"the tag {show(tag)} was read as {show(respelt)}: a link whose number counts units on.")
+        return respelt
+    report.note(f"the tag {show(tag)} was read as a type. If it holds a link, write it {show(respelt)}.")
+    return tag
 
 
 def _add(draft: Draft, key: int, span: _Span) -> None:
@@ -175,8 +195,7 @@ def _rows(doc: Document, losses: Losses) -> Iterator[str]:
     for link in doc.links:
         if link.source in kept and link.target in kept:
             tags[link.source] += f":{position[link.target] - position[link.source]}:{_escape(link.label)}"
-        if link.confidence is not None:
-            losses.add("a link's confidence: left out", doc)
+    losses.confidences(doc)
     end = 0
     for i, unit in kept.items():
         yield from (f"{token}\t_\t_\tO" for token in _tokens(doc.text[end : unit.start]))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import Field, FiniteFloat
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
@@ -17,26 +17,23 @@ from dmon_kit.formats.source import File
 FORMAT = 1
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
-
-
-class _Unit(_Record):
+class _Unit(records.Record):
     start: int
     end: int
     text: str | None = None  # never written; checked if given
     label: str | None = None
     attributes: dict[str, Any] | None = None
+    confidence: FiniteFloat | None = None
 
 
-class _Link(_Record):
+class _Link(records.Record):
     source: int
     target: int
     label: str
     confidence: FiniteFloat | None = None
 
 
-class _Document(_Record):
+class _Document(records.Record):
     format: int = Field(FORMAT, ge=1, le=FORMAT)
     id: int | str
     text: str
@@ -47,19 +44,11 @@ class _Document(_Record):
 
 def read(file: File, report: Report) -> Iterator[Document]:
     """Yield the documents line by line. One JSON array of them, or one indented document, works too."""
-    first = next((line.strip() for line in file.lines() if line.strip()), "")
     if file.path.suffix.lower() == ".json" and not any('"text"' in line for line in file.lines()):
         raise NoDocumentsError('holds no record with a "text".')
-    if first == "{" or first.startswith("["):
-        value = records.parse("".join(file.lines()))
-        for number, record in enumerate(value if isinstance(value, list) else [value], 1):
-            with report.at(f"{file}, record {number}"):
-                yield _document(record, report)
-        return
-    for number, line in enumerate(file.lines(), 1):
-        if line.strip():
-            with report.at(file, number):
-                yield _document(records.parse(line.strip()), report)
+    for place, record in records.each(file, report):
+        with report.at(place):
+            yield _document(record, report)
 
 
 def _document(value: Any, report: Report) -> Document:
@@ -69,13 +58,17 @@ def _document(value: Any, report: Report) -> Document:
     record = records.validate(_Document, value)
     units, links = record.units or [], record.links or []
     if extra := {key for part in (record, *units, *links) for key in part.model_extra or ()}:
-        report.note(f'the unknown keys {show(sorted(extra))} were left out. Your own go under "attributes".')
+        unread = "" if units else ", and the document has no units"
+        report.note(
+            f"the unknown keys {show(sorted(extra))} were left out{unread}. "
+            'Annotations go under "units" and "links", and keys of your own under "attributes".'
+        )
     draft = Draft(str(record.id), record.text, list(range(len(units))), report)
     for i, unit in enumerate(units):
         with report.at(report.place):
             if unit.text not in (None, record.text[unit.start : unit.end]):
                 raise InputError(f"the unit {i} differs from the text at its offsets. Correct them.")
-            draft.add_unit(i, unit.start, unit.end, unit.label, unit.attributes)
+            draft.add_unit(i, unit.start, unit.end, unit.label, unit.attributes, unit.confidence)
     for link in links:
         with report.at(report.place):
             draft.add_link(link.source, link.target, link.label, link.confidence)

@@ -36,6 +36,21 @@ class Losses:
             self.add(f"the unit type {UNTYPED!r}: it reads back as no type", doc)
         return unit.label or UNTYPED
 
+    def confidences(self, doc: Document) -> None:
+        """Record the document's confidences as lost."""
+        for kind, parts in (("unit", doc.units), ("link", doc.links)):
+            for part in parts:
+                if part.confidence is not None:
+                    self.add(f"a {kind}'s confidence: left out", doc)
+
+    def attributes(self, doc: Document, *, of_units: bool = False, of_document: bool = False) -> None:
+        """Record attributes as lost."""
+        if of_document and doc.attributes:
+            self.add("a document's attributes: left out", doc)
+        for unit in doc.units if of_units else ():
+            if unit.attributes:
+                self.add("a unit's attributes: left out", doc)
+
     def describe(self, format: str) -> list[str]:
         """Return a sentence for each kind of loss."""
         return [

@@ -1,150 +1,83 @@
-"""Recognising the files under a path, and reading each with its format."""
+"""Reading the files under a path, each with its format."""
 
 import os
-import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
 from dmon_kit.files import find_path
-from dmon_kit.formats import brat, cdcp, conll, jsonl, scidtb, table
+from dmon_kit.formats.recognition import CURE, Reader
 from dmon_kit.formats.report import NoDocumentsError, Report, show
-from dmon_kit.formats.source import File, list_files
-
-PLAIN = "plain text"
-_SUFFIXES = {  # the first that fits counts
-    "CDCP": (".ann.json",),
-    "brat": (".ann",),
-    "SciDTB": (".dep",),
-    "JSON Lines": (".jsonl", ".ndjson", ".json"),
-    "CoNLL": (".conll", ".dat", ".bio", ".iob"),
-    "table": (".csv", ".tsv", ".xlsx", ".xlsm"),
-    PLAIN: (".txt",),
-}
-_READERS: dict[str, Callable[..., Iterable[Document]]] = {
-    "CDCP": cdcp.read,
-    "brat": brat.read,
-    "SciDTB": scidtb.read,
-    "JSON Lines": jsonl.read,
-    "CoNLL": conll.read,
-    "table": table.read,
-    PLAIN: lambda file, report: [Document(file.id, file.text())],
-}
-_PAIRED = ("CDCP", "brat")  # their text is in a .txt file of the same name
-_COMPANIONS = re.compile(r"(readme|licen[cs]e)(\.\w+)?|.*\.(conf|edu|txt\.json|txt\.pipe)")  # of corpora
-_CURE = "Use brat, CoNLL, CSV, TSV, .xlsx, JSON Lines or .txt files, as docs/formats.md describes."
+from dmon_kit.formats.selection import Choices, pass_over, select, stem
+from dmon_kit.formats.sheets import Columns
+from dmon_kit.formats.source import File
 
 
 class Found(NamedTuple):
-    """A document, with the file and the format that it came from."""
+    """A document, with the file that it came from and the reader of that file's format."""
 
     doc: Document
     file: File
-    format: str
+    reader: Reader
 
 
-def read(path: str | os.PathLike[str]) -> list[Document]:
-    """Read the documents of a file, folder or zip in any supported format.
+def read(
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    *,
+    columns: Columns | None = None,
+    annotator: str | int | None = None,
+    layer: str | None = None,
+) -> list[Document]:
+    """Read the documents of a file, folder or zip. Each file's format is recognised, unless it is given.
 
-    Raises `InputError` at the first fault, and warns of what was repaired or left out.
+    `columns` maps the kit's names to a table's own headers, as in `{"text": "sentence"}`. `annotator` and
+    `layer` choose where an annotation tool's export holds several. Raises `InputError` at the first fault,
+    and warns of what was repaired or left out.
     """
-    report = Report()
-    docs = unify_labels([found.doc for found in find(path, report)], report)
+    report, choices = Report(), Choices.of(format, columns, annotator, layer)
+    docs = unify_labels([found.doc for found in find(path, report, choices)], report)
     report.warn()
     return docs
 
 
-def iter_documents(path: str | os.PathLike[str]) -> Iterator[Document]:
-    """Yield the documents that `read` returns, one at a time, with labels as each file spells them."""
+def iter_documents(path: str | os.PathLike[str], **choices: Any) -> Iterator[Document]:
+    """Yield what `read` returns, one document at a time, with labels as each file spells them."""
     report = Report()
-    yield from (found.doc for found in find(path, report))
+    yield from (found.doc for found in find(path, report, Choices.of(**choices)))
     report.warn()
 
 
-def find(location: str | os.PathLike[str], report: Report) -> Iterator[Found]:
+def find(location: str | os.PathLike[str], report: Report, choices: Choices) -> Iterator[Found]:
     """Yield every document under a path, and tell `report` of every problem."""
     path = find_path(location)
-    files = list_files(path, report)
-    alone = len(files) == 1 and len(files[0].path.parts) == 1
     ids: dict[str, File] = {}
-    for parts in _alone(path, files[0], report) if alone else _select(files, report):
-        file = parts[0]
+    for file, reader, partner in select(path, choices, report):
+        report.formats[str(file)] = reader.title
         with report.at(file):
+            if reader.needs_partner and not partner:
+                raise InputError(f"has no text. Put {stem(file)}.txt beside it.")
+            files = [file, partner] if reader.partner else [file]
             try:
-                kind = _confirm(parts)
-                for doc in _READERS[kind](*parts, report):
+                for doc in reader.read(*files, report, *(getattr(choices, name) for name in reader.options)):
                     if doc.id in ids:
                         report.note(f"the id {show(doc.id)} is also used in {ids[doc.id]}.")
                     ids.setdefault(doc.id, file)
-                    yield Found(doc, file, kind)
+                    yield Found(doc, file, reader)
             except NoDocumentsError as error:
-                if alone:
-                    raise
-                report.note(f"was passed over: it {error}")
+                pass_over(file, error, report)
                 continue
-            for part in parts:
+            for part in filter(None, files):
                 if not part.path.suffix.lower().startswith(".xls") and part.encoding == "cp1252":
                     with report.at(part):
                         report.note("is not UTF-8, and was read as Windows-1252.")
     if not ids and not report.errors:
         with report.at(path):
-            raise InputError(" ".join([f"holds no documents. {_CURE}", *report.notes[:5]]))
-
-
-def _select(files: list[File], report: Report) -> Iterator[list[File]]:
-    """Yield each file that may hold documents, with its text file if it is an annotation."""
-    texts = {_stem(file): file for file in files if _format(file) == PLAIN}
-    annotated = {_stem(file) for file in files if _format(file) in _PAIRED}
-    others = defaultdict(list)
-    for file in files:
-        kind = _format(file)
-        if kind in _PAIRED:
-            yield [file, texts[_stem(file)]] if _stem(file) in texts else [file]
-        elif _COMPANIONS.fullmatch(file.path.name.lower()) or (kind == PLAIN and _stem(file) in annotated):
-            continue
-        elif kind:
-            if kind == PLAIN and annotated:
-                report.note(f"{file}: has no annotation file beside it.")
-            yield [file]
-        else:
-            others[file.path.suffix].append(file)
-    for first, *rest in others.values():
-        more = f", like {len(rest)} more with that ending" if rest else ""
-        report.note(f"{first}: is not of a kind that the kit reads, and was passed over{more}.")
-
-
-def _alone(path: Path, file: File, report: Report) -> list[list[File]]:
-    """Return the same for a file that was named by itself."""
-    if _format(file) in _PAIRED and (text := path.with_name(f"{_stem(file)}.txt")).is_file():
-        return [[file, *list_files(text, report)]]
-    return [[file]]
-
-
-def _format(file: File) -> str:
-    name = file.path.name.lower()
-    return next((kind for kind, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), "")
-
-
-def _stem(file: File) -> str:
-    return re.sub(r"(?i)\.(txt|ann|ann\.json)$", "", str(file.path))
-
-
-def _confirm(parts: list[File]) -> str:
-    """Return a file's format, looking inside where its name leaves a doubt."""
-    file = parts[0]
-    kind, suffix = _format(file), file.path.suffix.lower()
-    if kind in _PAIRED and len(parts) == 1:
-        raise InputError(f"has no text. Put {Path(_stem(file)).name}.txt beside it.")
-    if suffix and not kind:
-        raise InputError(f"is not of a kind that the kit reads. {_CURE}")
-    if suffix in ("", ".txt", ".tsv") and conll.recognises(file):
-        return "CoNLL"
-    return kind or ("JSON Lines" if next(file.lines(), "").startswith("{") else "table")
+            raise InputError(" ".join([f"holds no documents. {CURE}", *report.notes[:5]]))
 
 
 def unify_labels(docs: list[Document], report: Report) -> list[Document]:

@@ -1,11 +1,14 @@
 """Saying what is wrong with a file, and where. Reading stops at the first error; inspecting goes on."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from dmon_kit.errors import InputError
+
+_PARTICULARS = re.compile(r"""(?<!\w)(['"]).*?\1(?!\w)|\(.*\)|\[.*\]|\S*[\d/\\]\S*""")
 
 
 class FileError(InputError):
@@ -27,6 +30,7 @@ class Report:
     strict: bool = True  # raise the first error, instead of collecting them all
     errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    formats: dict[str, str] = field(default_factory=dict)  # each file -> what it was taken for
     place: str = ""
 
     @contextmanager
@@ -50,9 +54,22 @@ class Report:
     def warn(self) -> None:
         """Give the notes as one warning, to the caller of the function that calls this."""
         if self.notes:
-            more = len(self.notes) - 5
-            rest = [f"... and {more} more, which `dmon inspect` lists."] if more > 0 else []
-            warnings.warn("\n".join(self.notes[:5] + rest), FormatWarning, stacklevel=3)
+            warnings.warn("\n".join(grouped(self.notes)), FormatWarning, stacklevel=3)
+
+
+def grouped(problems: list[str]) -> list[str]:
+    """Return the first three problems of each kind, and a count of the rest.
+
+    Problems are of one kind if they differ only in their place, numbers, paths and quoted values.
+    """
+    kinds: dict[str, list[str]] = {}
+    for problem in problems:
+        wording = re.sub(_PARTICULARS, "", problem.split(": ", 1)[-1])
+        kinds.setdefault(wording, []).append(problem)
+    lines = []
+    for alike in kinds.values():
+        lines += alike[:3] + ([f"... and {len(alike) - 3:,} more like this."] if alike[3:] else [])
+    return lines
 
 
 def show(value: object) -> str:

@@ -7,7 +7,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -30,10 +30,12 @@ COLUMNS = {  # a column -> other names that people give it
     "attributes": (),
     "document_text": (),
     "document_attributes": (),
+    "type_confidence": (),
     "split": (),
 }
 _HEADER_WITHIN = 50  # rows
 _EXCEL_ROWS = 2**20
+Columns = Mapping[str, str | int]  # the kit's name for a column -> the user's header, or its number
 Row = tuple[int, dict[str, str]]  # a line number, and the filled cells by column
 _Rows = Iterable[tuple[int, list[str]]]  # each with its line or row number
 
@@ -49,25 +51,43 @@ class Sheet:
     split: str = ""  # the title of a workbook's sheet, if that is train, dev or test
 
 
-def read(file: File, report: Report) -> Iterator[Sheet]:
+def read(file: File, report: Report, given: Columns) -> Iterator[Sheet]:
     """Yield the table of a text file, or those of a workbook's sheets that have a header."""
-    if file.path.suffix.lower() in (".xlsx", ".xlsm"):
+    if in_excel := file.path.suffix.lower() in (".xlsx", ".xlsm"):
         grids = [(title, f"{file}, sheet {title!r}", rows) for title, rows in _workbook(file)]
     else:
-        grids = [(file.id, str(file), _delimited(file))]
-    tables = sum(_header(rows)[0] >= 2 for _, _, rows in grids)
+        grids = [(file.id, str(file), _delimited(file, given))]
+    tables = sum(_header(rows, given)[0] >= 2 for _, _, rows in grids)
     if not tables:
-        raise NoDocumentsError("has no header. Name the columns: document, unit, text, target, label.")
+        cells = (rows[0][1] for _, _, rows in grids if rows)
+        first = next(cells, []) if in_excel else re.split(r"[,;\t|]", "".join(file.head()[:1]))
+        raise NoDocumentsError(f"has no header that the kit knows. {cure('text', first)}")
     for title, place, rows in grids:
         with report.at(place):
-            if _header(rows)[0] >= 2:
+            if _header(rows, given)[0] >= 2:
                 split = title.lower() if tables > 1 and title.lower() in ("train", "dev", "test") else ""
-                yield Sheet(title if tables > 1 else file.id, place, *_table(place, rows, report), split)
+                yield Sheet(
+                    title if tables > 1 else file.id, place, *_table(place, rows, given, report), split
+                )
             elif rows:
                 report.note("has no header with the columns unit and text, and was passed over.")
 
 
-def _delimited(file: File) -> list[tuple[int, list[str]]]:
+def is_header(line: str) -> bool:
+    """Whether a line of text names the two columns that every table needs."""
+    return {"unit", "text"} <= set(_names(re.split(r"[,;\t|]", line), {}))
+
+
+def cure(column: str, headers: list[str]) -> str:
+    """Return the advice for a table that lacks a column."""
+    found = ", ".join(show(header.strip()) for header in headers[:30] if header.strip())
+    return (
+        f"Its columns are [{found}]. The kit's are document, unit, text, target and label: rename yours, or "
+        f"map them as in columns={{{column!r}: 'HEADER'}} (--columns {column}=HEADER)."
+    )
+
+
+def _delimited(file: File, given: Columns) -> list[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))
 
     def known_columns(delimiter: str) -> int:
@@ -75,7 +95,7 @@ def _delimited(file: File) -> list[tuple[int, list[str]]]:
             rows = csv.reader(
                 islice(file.lines(), _HEADER_WITHIN), delimiter=delimiter, skipinitialspace=True
             )
-            return _header(enumerate(rows))[0]
+            return _header(enumerate(rows), given)[0]
         return 0
 
     delimiter = max(",;\t|", key=known_columns)
@@ -120,31 +140,42 @@ def _workbook(file: File) -> list[tuple[str, list[tuple[int, list[str]]]]]:
         raise InputError(f"is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from None
 
 
-def _header(rows: _Rows) -> tuple[int, int, list[str]]:
+def _header(rows: _Rows, given: Columns) -> tuple[int, int, list[str]]:
     """Return how many known columns the likeliest header names, its line, and its column names."""
-    named = ((number, _names(cells)) for number, cells in islice(rows, _HEADER_WITHIN))
+    named = ((number, _names(cells, given)) for number, cells in islice(rows, _HEADER_WITHIN))
     scored = ((len(COLUMNS.keys() & names), number, names) for number, names in named)
     return max(scored, key=lambda header: header[0], default=(0, 0, []))
 
 
-def _names(cells: list[str]) -> list[str]:
-    """Return the kit's name for each column that it knows, and the user's for the rest."""
-    plain = [re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", cell[:50])).casefold() for cell in cells]
-    names = {}
+def _names(cells: list[str], given: Columns) -> list[str]:
+    """Return the kit's name for each column that it knows or was given, and the user's for the rest."""
+    plain = list(map(_plain, cells))
+    names: dict[str | None, str] = {}
     for column, others in COLUMNS.items():
-        spellings = (re.sub("[ _]", "", name) for name in (column, *others))
-        names[next((spelling for spelling in spellings if spelling in plain), None)] = column
+        if column in given:
+            names[_plain(column)] = f"original {column}"  # a header of that name is not the one meant
+        else:
+            names[next((name for name in map(_plain, (column, *others)) if name in plain), None)] = column
+    names |= {_plain(str(header)): column for column, header in given.items() if column in COLUMNS}
     return [names.get(key, cell.strip()) for key, cell in zip(plain, cells, strict=True)]
 
 
-def _table(place: str, rows: _Rows, report: Report) -> tuple[list[str], list[Row]]:
-    _, start, columns = _header(rows)
+def _plain(header: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header[:50])).casefold()
+
+
+def _table(place: str, rows: _Rows, given: Columns, report: Report) -> tuple[list[str], list[Row]]:
+    _, start, columns = _header(rows, given)
     while not columns[-1]:
         columns.pop()
     report.place = f"{place}, line {start}"
+    header = next(cells for number, cells in rows if number == start)
+    for column in COLUMNS:
+        if column in given and column not in columns:
+            raise InputError(f"has no column {show(given[column])}. {cure(column, header)}")
     for name in columns:  # as an attribute, a misspelt or second target column would lose its links
         for column in difflib.get_close_matches(name.lower(), ("document", "target", "label"), 1, 0.8):
-            if name != column:
+            if name != column and column not in given and name not in COLUMNS:
                 raise InputError(
                     f"the column {show(name)} is nearly {column!r}. Use that name for one column, which "
                     "may list several values, and a clearly different name for anything else."
@@ -153,10 +184,7 @@ def _table(place: str, rows: _Rows, report: Report) -> tuple[list[str], list[Row
         if columns.count(column) > 1:
             raise InputError(f"two columns are named {column!r}. Rename or remove one.")
         if column in ("unit", "text") and column not in columns:
-            raise InputError(
-                f"has no column {column!r}. Name the columns: document, unit, text, target, label."
-            )
-    header = next(cells for number, cells in rows if number == start)
+            raise InputError(f"has no column {column!r}. {cure(column, header)}")
     table = []
     for number, cells in rows:
         if number > start and cells != header and any(map(str.strip, cells)):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -31,14 +32,15 @@ class File:
     place: str
     size: int
     opener: Callable[[], IO[bytes]]
+    longer_id: str = ""  # where another file's name starts alike
 
     def __str__(self) -> str:
         return self.place
 
     @property
     def id(self) -> str:
-        """The file's name up to the first dot."""
-        return self.path.name.partition(".")[0]
+        """The id of the file's document: as a rule, its name up to the first dot."""
+        return self.longer_id or self.path.name.partition(".")[0]
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -69,6 +71,10 @@ class File:
         """Yield the lines with their ends as they are, and without a byte-order mark."""
         with self._decoded() as stream:
             yield from stream
+
+    def head(self) -> list[str]:
+        """Return the first lines that are not blank, without their ends."""
+        return [line.rstrip("\r\n") for line in islice(filter(str.strip, self.lines()), 50)]
 
     def text(self) -> str:
         """Return a document's text exactly as it is, but without a byte-order mark."""

@@ -15,7 +15,7 @@ from dmon_kit.formats import records, sheets
 from dmon_kit.formats.draft import RELATED, Draft
 from dmon_kit.formats.losses import Losses
 from dmon_kit.formats.report import Report, show
-from dmon_kit.formats.sheets import Row, Sheet
+from dmon_kit.formats.sheets import Columns, Row, Sheet, cure
 from dmon_kit.formats.source import File
 
 _BLANK = {"", "-", "_", "\u2013", "\u2014", "none", "null", "nan", "na", "n/a"}
@@ -23,12 +23,15 @@ _NO_TARGET = _BLANK | {"0", "-1", "root"}  # unless a unit has that name
 _FORMULA = r"'*[\s=+\-@]"  # a spreadsheet would compute such a cell, or trim it
 
 
-def read(file: File, report: Report) -> Iterator[Document]:
+def read(file: File, report: Report, columns: Columns) -> Iterator[Document]:
     """Yield the documents of a CSV, TSV or Excel file, in the order of their first rows."""
-    for sheet in sheets.read(file, report):
+    for sheet in sheets.read(file, report, columns):
         with report.at(sheet.place):
             if "document" not in sheet.columns:
-                report.note("has no column 'document', and was read as one document.")
+                advice = cure("document", sheet.columns)
+                report.note(f"has no column 'document', and was read as one document. {advice}")
+            if "target" not in sheet.columns and set(sheet.columns) - sheets.COLUMNS.keys() - {""}:
+                report.note(f"has no column 'target', so no links were read. {cure('target', sheet.columns)}")
             docs = _group(sheet, report)
             linked = (
                 row for rows in docs.values() for _, row in rows if _key(row, "target") not in _NO_TARGET
@@ -116,7 +119,10 @@ def _document(id: str, rows: list[Row], labels: set[str], sheet: Sheet, report: 
         with report.at(sheet.place, number):
             start, end = _locate(text, key, cells, end)
             own = {column: cell.strip() for column, cell in cells.items() if column not in sheets.COLUMNS}
-            draft.add_unit(key, start, end, cells.get("type"), own | _attributes(cells, "attributes"))
+            own |= _attributes(cells, "attributes")
+            draft.add_unit(
+                key, start, end, cells.get("type"), own, _confidence(_key(cells, "type_confidence"))
+            )
     split = whole.get("split", "").strip() or sheet.split
     return draft.finish(({"split": split} if split else {}) | _attributes(whole, "document_attributes"))
 
@@ -196,8 +202,15 @@ def _rows(doc: Document) -> Iterator[dict[str, Any]]:
             {"target": link.target + 1, "label": link.label, "confidence": link.confidence}
         )
     for i, unit in enumerate(doc.units):
-        cells = {"unit": i + 1, "text": unit.text, "type": unit.label, "start": unit.start, "end": unit.end}
-        yield from (cells | {"attributes": unit.attributes} | link for link in links[i] or [{}])
+        cells: dict[str, Any] = {
+            "unit": i + 1,
+            "text": unit.text,
+            "type": unit.label,
+            "start": unit.start,
+            "end": unit.end,
+        }
+        cells |= {"attributes": unit.attributes, "type_confidence": unit.confidence}
+        yield from (cells | link for link in links[i] or [{}])
 
 
 def _cell(value: Any) -> Any:

@@ -2,17 +2,31 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError, unknown
 from dmon_kit.files import as_path, staged
-from dmon_kit.formats import brat, conll, jsonl, table
+from dmon_kit.formats import aif_export, brat, conll, doccano, folders, jsonl, label_studio, table, xmi
 from dmon_kit.formats.losses import Losses
 from dmon_kit.formats.report import FormatWarning
 
-_WRITERS = {"brat": brat.write, "conll": conll.write, "csv": table.write, "jsonl": jsonl.write}
+_WRITERS: dict[str, Callable[[Iterable[Document], Path, Losses], None]] = {
+    "brat": brat.write,
+    "conll": conll.write,
+    "csv": table.write,
+    "jsonl": jsonl.write,
+    "doccano": doccano.write,
+    "label-studio": label_studio.write,
+    "aif": aif_export.write,
+    "xaif": partial(aif_export.write, extended=True),
+    "xmi": xmi.write,
+}
+_SUFFIXES = {"": "brat", ".brat": "brat", ".conll": "conll", ".csv": "csv", ".jsonl": "jsonl", ".xmi": "xmi"}
+# These write a folder, unless the path has the suffix of their one document's file.
+_FOLDERS = {"brat": None, "aif": ".json", "xaif": ".json", "xmi": ".xmi"}
 FORMATS = tuple(_WRITERS)
 
 
@@ -23,15 +37,15 @@ def write(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Write documents, one at a time, as "brat" (a folder), "conll", "csv" or "jsonl".
+    """Write documents, one at a time, in one of `FORMATS`.
 
     The format defaults to the path's suffix, and to brat if it has none. A `FormatWarning` lists what
     the format cannot hold. `overwrite` replaces a file, or a folder that holds only an earlier export.
     """
     path = as_path(path).resolve()
-    if format is None and path.suffix and path.suffix[1:].lower() not in FORMATS:
+    if not format and path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"{path}: end the name in .conll, .csv or .jsonl, or choose a format: {FORMATS}.")
-    format = (format or path.suffix[1:] or "brat").lower()
+    format = (format or _SUFFIXES[path.suffix.lower()]).lower()
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     losses = Losses()
@@ -47,10 +61,11 @@ def write(
 
 
 def _check_target(path: Path, format: str) -> None:
-    if path.exists() and not (path.is_dir() if format == "brat" else path.is_file()):
-        wanted = "folder" if format == "brat" else "file"
+    folder = format in _FOLDERS and path.suffix.lower() != _FOLDERS[format]
+    if path.exists() and not (path.is_dir() if folder else path.is_file()):
+        wanted = "folder" if folder else "file"
         raise InputError(f"{path} exists and is not a {wanted}, which {format} needs. Choose another name.")
-    if path.is_dir() and (others := brat.foreign_files(path)):
+    if path.is_dir() and (others := folders.foreign_files(path)):
         raise InputError(
             f"{path} exists and holds files that the kit did not write, such as {others[0]!r}. "
             "The kit never replaces those: choose a new folder."

@@ -1,5 +1,6 @@
 import io
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,12 @@ def put(tmp_path):
         return path
 
     return put
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of small files that were written for these tests."""
+    return Path(__file__).with_name("cases")
 
 
 @pytest.fixture(scope="session")

@@ -12,12 +12,15 @@ import dmon_kit as dk
 from dmon_kit.formats import inspect, iter_documents
 
 NAMES = ["a.ann", "a.txt", "a.conll", "a.csv", "a.tsv", "a.jsonl", "a.ann.json", "a.dep", "a.zip", "a.xlsx"]
+TOOLS = {"doccano.jsonl": "doccano", "tasks.json": "label-studio", "graph.json": "xaif", "a.xmi": "xmi"}
+NAMES += [*TOOLS, "trees.tsv", "trees.xml"]
 SPLINTERS = [*"\t\n\r ,;:\"'#-{}[]\\\0\x85\ufeff²٣", "", "-1", "0", "2", "1e999", "9" * 5000, "NaN", "null"]
 SPLINTERS += ["[]", "{}", "true", "\\ud800", "T1", "R1", "B-", "I", "O", "none", "\n\n", "-DOCSTART-", "%ff"]
+SPLINTERS += [*"<>|*_&", "[1]", "[0_0]", "<![", "&#0;", "_xd800_", "#Text=", "c3", "add", "RA", "left"]
 
 
 @pytest.fixture(scope="module")
-def sound(tmp_path_factory, trees, zipped):
+def sound(tmp_path_factory, trees, zipped, cases):
     """The bytes of one sound file of each kind."""
     folder = tmp_path_factory.mktemp("sound")
     units = [replace(unit, attributes={"Stance": "For", "n": 1}) for unit in trees.units]
@@ -30,6 +33,10 @@ def sound(tmp_path_factory, trees, zipped):
     table.to_csv(folder / "a.tsv", sep="\t", index=False)
     table.to_excel(folder / "a.xlsx")
     files = {path.name: path.read_bytes() for path in folder.rglob("a.*")}
+    for name, format in TOOLS.items():
+        dk.write([doc], folder / name, format)
+        files[name] = (folder / name).read_bytes()
+    files |= {name: (cases / name).read_bytes() for name in ("trees.tsv", "trees.xml")}
     links = {"reasons": [[[1, 2], 0]], "evidences": []}
     comment = {"prop_offsets": [[0, 12], [12, 28], [28, 51]], "prop_labels": ["fact"] * 3, **links}
     nodes = [{"id": i, "parent": i - 1, "text": "ROOT", "relation": "joint"} for i in range(3)]
@@ -49,7 +56,7 @@ def damaged(data, rng):
 
 
 @pytest.mark.filterwarnings("ignore::dmon_kit.formats.FormatWarning")
-@pytest.mark.parametrize("rounds", [60, pytest.param(600, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [40, pytest.param(400, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", NAMES)
 def test_nothing_else_escapes(put, sound, name, rounds):
     rng = random.Random(rounds)

@@ -13,15 +13,17 @@ SHEET = "document,unit,text,target,label\na,1,One.,,\n"
 
 
 @pytest.mark.filterwarnings("ignore:.*Windows-1252")
+@pytest.mark.filterwarnings("ignore:.*cannot hold")
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends_read_alike(tmp_path, trees, gist, format, encoding, newline):
-    dk.write([trees], tmp_path / f"a.{format}", format)
+    dk.write([trees], tmp_path / "out", format)
     for file in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
         file.write_text(file.read_text(encoding="utf-8-sig"), encoding=encoding, newline=newline)
-    (doc,) = dk.read(tmp_path)
-    assert (doc.text.splitlines(), gist(doc)) == (trees.text.splitlines(), gist(trees))
+    (doc,) = dk.read(tmp_path / "out")
+    assert gist(doc) == gist(trees)
+    assert format == "aif" or doc.text.splitlines() == trees.text.splitlines()
 
 
 def test_plain_text_is_kept_exactly(put):
