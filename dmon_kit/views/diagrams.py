@@ -1,9 +1,8 @@
 """Static pictures of one document: its argument graph, and its relationship matrix."""
 
 import itertools
+import math
 import re
-import textwrap
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,34 +14,27 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from dmon_kit.document import NONE, Document, labels_of
-from dmon_kit.views.style import BLUE, GREEN, GREY, ORANGE, PAGE, PURPLE, SKY, VERMILION, Plot, styled
+from dmon_kit.document import Document, labels_of
+from dmon_kit.formats.pictures.colours import label_colour
+from dmon_kit.formats.pictures.graph import unit_type
+from dmon_kit.formats.pictures.text import printable, wrap
+from dmon_kit.views.style import GREY, PAGE, Plot, styled
 
-PALE = "#EEF0F3"
-FIXED = {NONE: PALE, "support": BLUE, "attack": VERMILION}
-# The kit's palette, then colours that stand out from each other, from white and from near-black.
-OTHERS = (
-    *(GREEN, ORANGE, PURPLE, SKY, "#7B52AB", "#8C613C", "#B5BD22", "#C2185B", "#4F5BD5", "#17BECF"),
-    *("#F4A582", "#2E7D32", "#B39DDB", "#808080", "#E6C700", "#00838F", "#F06292", "#8BC34A", "#B03A2E"),
-    *("#607D8B", "#C9A66B", "#AB47BC", "#80CBC4", "#827717", "#FF7043", "#6F93C9"),
-)
 FEW = 6  # more labels than this are hard to tell by colour alone, so cells also carry initials
+ALIKE = 0.25  # as they do if two labels' colours are closer than this in RGB
 LINE = 0.15  # the height of a line of text, in inches
 
 
 def label_colours(labels: Iterable[str]) -> dict[str, str]:
-    """Give each label its colour: none pale, support blue, attack vermilion, and the rest in turn."""
-    labels = list(labels)
-    if len(labels) == 2 and labels[0] == NONE:  # one kind of link, as in CDCP
-        return {NONE: PALE, labels[1]: FIXED.get(labels[1], BLUE)}
-    spare = itertools.cycle(OTHERS)
-    return {label: FIXED.get(label) or next(spare) for label in labels}
+    return {label: label_colour(label) for label in labels}
 
 
 def label_initials(labels: Sequence[str]) -> dict[str, str]:
-    """Give each link label a short name of its own, such as "ea" for "elab-addition"; none to a few."""
+    """Give each link label a short name, such as "ea" for "elab-addition", unless colours are enough."""
+    colours = itertools.combinations([to_rgb(label_colour(label)) for label in labels], 2)
+    needed = len(labels) > FEW or any(math.dist(*pair) < ALIKE for pair in colours)
     initials: dict[str, str] = {}
-    for label in labels[1:] if len(labels) > FEW else []:
+    for label in labels[1:] if needed else []:
         first, *rest = re.findall(r"[^\W_]+", label) or ["?"]
         ends = itertools.chain("".join(rest) + first[1:], map(str, itertools.count(1)))
         initials[label] = next(first[0] + end for end in ends if first[0] + end not in initials.values())
@@ -54,16 +46,9 @@ def ink(colour: str) -> str:
     return "#000000" if np.dot(np.power(to_rgb(colour), 2.2), (0.2126, 0.7152, 0.0722)) > 0.2 else "#FFFFFF"
 
 
-def printable(text: str) -> str:
-    """Return `text` on one line, without the control characters that SVG forbids."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]", " ", text).split())
-
-
 def preview(plot: Plot) -> bytes:
-    """Return the PNG for a notebook cell, without a warning for every character that the font lacks."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        return plot.render("png", dpi=130)
+    """Return the PNG for a notebook cell."""
+    return plot.render("png", dpi=130)
 
 
 @styled
@@ -76,17 +61,18 @@ def draw_matrix(
     legend: bool = True,
     colours: Mapping[str, str] | None = None,
     signs: Mapping[str, str] | None = None,
+    zoom: Sequence[int] | None = None,
 ) -> None:
     """Draw `cells` (n, n), indices into `labels`, with a legend of the labels that occur below it."""
     cells = np.asarray(cells, dtype=int)
-    colours, initials = colours or label_colours(labels), signs or label_initials(labels)
-    draw_cells(ax, np.array([to_rgb(colours[label]) for label in labels])[cells], title)
-    if initials and len(cells) <= 30:
-        size = min(7.0, 36 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / len(cells))
-        for i, j in np.argwhere(cells):
+    colours = colours or label_colours(labels)
+    initials = label_initials(labels) if signs is None else signs
+    draw_cells(ax, np.array([to_rgb(colours[label]) for label in labels])[cells], title, zoom)
+    top, left, side = zoom or (0, 0, len(cells))
+    if initials and side <= 30:
+        for i, j in np.argwhere(cells[top : top + side, left : left + side]) + np.array([top, left]):
             label = labels[cells[i, j]]
-            look = {"size": size, "color": ink(colours[label]), "clip_on": True}
-            ax.text(j, i, initials[label], look, ha="center", va="center")
+            write_in_cell(ax, i, j, initials[label], colours[label])
     if legend and cells.size:
         shown = [labels[k] for k in np.unique(cells)]
         names = [f"{name} ({initials[name]})" if name in initials else name for name in shown]
@@ -100,15 +86,19 @@ def draw_matrix(
 
 
 @styled
-def draw_cells(ax: Axes, colours: np.ndarray, title: str = "") -> None:
-    """Draw `colours` (n, n, 3) as a matrix whose rows are sources and whose columns are targets."""
+def draw_cells(ax: Axes, colours: np.ndarray, title: str = "", zoom: Sequence[int] | None = None) -> None:
+    """Draw `colours` (n, n, 3) as a matrix whose rows are sources and whose columns are targets.
+
+    `zoom` is the first row, the first column and the side of the part to show.
+    """
     n = len(colours)
+    top, left, side = zoom or (0, 0, max(n, 1))
     edges = np.arange(n + 1) - 0.5
     if n:
         ax.pcolormesh(
-            edges, edges, colours, edgecolors="white", linewidth=min(0.8, 8 / n), rasterized=n > 120
+            edges, edges, colours, edgecolors="white", linewidth=min(0.8, 8 / side), rasterized=n > 120
         )
-    ax.set(xlim=(-0.5, max(n, 1) - 0.5), ylim=(max(n, 1) - 0.5, -0.5), aspect="equal")
+    ax.set(xlim=(left - 0.5, left + side - 0.5), ylim=(top + side - 0.5, top - 0.5), aspect="equal")
     ax.set_title(printable(title), weight="bold")
     ax.set_xlabel("target", size=8, color=GREY)
     ax.set_ylabel("source", size=8, color=GREY)
@@ -118,6 +108,13 @@ def draw_cells(ax: Axes, colours: np.ndarray, title: str = "") -> None:
         axis.set_major_locator(MaxNLocator(nbins=13, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     ax.tick_params(length=0, labelsize=7)
     ax.spines[:].set_visible(False)
+
+
+def write_in_cell(ax: Axes, row: int, column: int, text: str, colour: str, letters: int = 3) -> None:
+    """Write in a cell of that colour, at a size at which so many letters fit."""
+    points = 72 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / np.ptp(ax.get_xlim())
+    size = min(7.0, points / (0.65 * letters))
+    ax.text(column, row, text, size=size, color=ink(colour), ha="center", va="center", in_layout=False)
 
 
 @styled
@@ -144,7 +141,7 @@ def graph_height(doc: Document) -> float:
 
 @styled
 def draw_graph(ax: Axes, doc: Document, colours: Mapping[str, str]) -> None:
-    """Draw the arcs, the units' text and, since colour is not enough, each unit's links in words."""
+    """Draw the arcs, the units' text and, since colour is not enough, each unit's type and links in words."""
     texts, notes, tops = _rows(doc)
     ax.set(xlim=(0, PAGE), ylim=(tops[-1], 0))
     ax.axis("off")
@@ -170,13 +167,13 @@ def draw_graph(ax: Axes, doc: Document, colours: Mapping[str, str]) -> None:
 def _rows(doc: Document) -> tuple[list[str], list[str], np.ndarray]:
     """Return each unit's wrapped text, the note beside it, and the n + 1 edges of the rows in inches."""
     if not doc.units:
-        text = textwrap.fill(f"No units yet: {printable(doc.text)}", 110, max_lines=12, placeholder=" …")
+        text = "\n".join(wrap(f"No units: {doc.text}", 110, max_lines=12))
         return [text], [""], np.array([0, LINE * (text.count("\n") + 2)])
-    texts = [textwrap.fill(printable(unit.text), 62, max_lines=8, placeholder=" …") for unit in doc.units]
-    links: list[list[str]] = [[] for _ in doc.units]
+    texts = ["\n".join(wrap(unit.text, 62, max_lines=8)) for unit in doc.units]
+    links: list[list[str]] = [[printable(unit_type(unit))] if unit.label else [] for unit in doc.units]
     for link in doc.links:
         sure = "" if link.confidence is None else f" ({link.confidence:.2f})"
         links[link.source].append(f"{printable(link.label)} → {link.target}{sure}")
-    notes = ["\n".join(own if len(own) <= 4 else [*own[:3], f"and {len(own) - 3} more"]) for own in links]
+    notes = ["\n".join(own if len(own) <= 5 else [*own[:4], f"and {len(own) - 4} more"]) for own in links]
     lines = [1 + max(text.count("\n"), note.count("\n")) for text, note in zip(texts, notes, strict=True)]
     return texts, notes, np.cumsum([0, *(LINE * (count + 1) for count in lines)])

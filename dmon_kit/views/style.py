@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -11,20 +12,22 @@ import matplotlib as mpl
 import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from dmon_kit.files import staged
+from dmon_kit.formats.pictures import colours as palette
+from dmon_kit.formats.pictures.text import fonts_for
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 COLUMN, PAGE = 3.3, 6.9  # widths in inches
-# Okabe and Ito's palette.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7")
+PALETTE, GREY = palette.PALETTE, palette.GREY
 BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = PALETTE
-GREY = "#666666"
 
 RC: dict[Any, Any] = {
     "font.size": 8,
@@ -100,9 +103,22 @@ class Plot(Figure):
                 draft.write_bytes(self.render(kind))
         return self
 
+    def draw(self, renderer: RendererBase) -> None:
+        """Draw with whichever installed fonts the texts need, such as one for Chinese."""
+        texts = self.findobj(Text)
+        if needed := fonts_for("".join(text.get_text() for text in texts)):
+            for text in texts:
+                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *needed])))
+        super().draw(renderer)
+
     @styled
     def render(self, kind: str, dpi: int = 200) -> bytes:
         """Return the figure as "png", "pdf" or "svg". Undated, a redrawn file does not change."""
+        with warnings.catch_warnings():  # `draw` warns of all such characters at once, and names the cure
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            return self._render(kind, dpi)
+
+    def _render(self, kind: str, dpi: int) -> bytes:
         if self.stale or self._bounds is None:  # laying out costs more than drawing, so it is done once
             self.draw_without_rendering()
             self._bounds, self._rendered = self.get_tightbbox().padded(0.1), {}

@@ -1,4 +1,4 @@
-"""A real JupyterLab that serves the test's folder, and a page in Chromium."""
+"""A real JupyterLab that serves a folder, and Chromium. The tests of one file share both."""
 
 import json
 import os
@@ -10,9 +10,11 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.reproduce import NOTEBOOKS
 
 ROOT = Path(dk.__file__).parents[1]
 PATIENCE = 120  # seconds; a busy machine takes long to start a kernel
@@ -58,6 +60,7 @@ def jupyterlab(folder):
     places = dict.fromkeys(
         ["JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR"], str(home)
     )
+    places["DMON_RESULTS"] = str(folder / "results")
     with (home / "log").open("w") as log:
         server = subprocess.Popen(
             [sys.executable, "-m", "jupyterlab", f"--config={home / 'lab.json'}"],
@@ -72,47 +75,66 @@ def jupyterlab(folder):
             assert server.poll() is None and time.monotonic() < deadline, said
             time.sleep(0.2)
         port = json.loads(next(home.glob("jpserver-*.json")).read_text())["port"]
-        yield f"http://127.0.0.1:{port}/lab/tree/{{}}?token={token}"
+        yield f"http://127.0.0.1:{port}/lab/workspaces/{{0}}/tree/{{0}}.ipynb?token={token}"
     finally:
         server.terminate()
         server.wait(PATIENCE)
 
 
-@pytest.fixture
+class Lab:
+    """Opens the kit's notebooks, each in a page of its own."""
+
+    def __init__(self, chromium, folder, url):
+        self.chromium, self.folder, self.url = chromium, folder, url
+        self.sent, self.requested = [], []  # the pages' messages to the kernel, and their requests
+
+    def notebook(self, name, parameters):
+        """Return one of the kit's notebooks, with these lines after its parameters."""
+        notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4)
+        cell = next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+        cell.source += f"\n{parameters}"
+        return notebook
+
+    def open(self, name, notebook):
+        nbformat.write(notebook, self.folder / f"{name}.ipynb")
+        page = self.chromium.new_page(viewport={"width": 1000, "height": 1000})
+        page.set_default_timeout(PATIENCE * 1000)
+        page.on("websocket", lambda socket: socket.on("framesent", lambda sent: self.sent.append(repr(sent))))
+        page.on("request", lambda request: self.requested.append(request.url))
+        page.goto(self.url.format(name))
+        self.wait(page)
+        page.evaluate("jupyterapp.shell.collapseLeft()")
+        return page
+
+    def wait(self, page):
+        context = "window.jupyterapp?.shell.currentWidget?.sessionContext"
+        page.wait_for_function(f"{context}?.session?.kernel?.status === 'idle'")
+
+    def run_all(self, page):
+        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+        assert (
+            page.locator("[data-mime-type='application/vnd.jupyter.stderr']", has_text="Traceback").count()
+            == 0
+        )
+
+
+@pytest.fixture(scope="module")
 def expect():
     playwright = pytest.importorskip("playwright.sync_api", reason="Run: pip install playwright")
     playwright.expect.set_options(timeout=PATIENCE * 1000)
     return playwright.expect
 
 
-@pytest.fixture
-def page(expect):
+@pytest.fixture(scope="module")
+def lab(expect, tmp_path_factory):
     from playwright.sync_api import sync_playwright
 
     if not (browser := find_browser()):
         pytest.skip("No browser found. Run `apt-get install chromium`, or set DMON_BROWSER to Chrome's path.")
+    folder = tmp_path_factory.mktemp("lab")
     with (
         sync_playwright() as driver,
         driver.chromium.launch(executable_path=browser, args=OFFLINE) as chromium,
+        jupyterlab(folder) as url,
     ):
-        page = chromium.new_page(viewport={"width": 1000, "height": 1000})
-        page.set_default_timeout(PATIENCE * 1000)
-        yield page
-
-
-@pytest.fixture
-def open_notebook(page, tmp_path, results):
-    with jupyterlab(tmp_path) as url:
-
-        def go(name):
-            page.goto(url.format(name))
-            context = "window.jupyterapp?.shell.currentWidget?.sessionContext"
-            page.wait_for_function(f"{context}?.session?.kernel?.status === 'idle'")
-            page.evaluate("jupyterapp.shell.collapseLeft()")
-
-        yield go
-
-
-@pytest.fixture
-def run_all(page):
-    return lambda: page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+        yield Lab(chromium, folder, url)

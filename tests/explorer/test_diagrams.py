@@ -20,6 +20,12 @@ def test_27_labels_get_27_colours():
     assert len(set(colours.values())) == 27
 
 
+def test_a_colour_depends_on_the_label_alone_and_like_ones_get_initials():
+    assert label_colours(["none", "analogy", "warrant"])["warrant"] == label_colours(["warrant"])["warrant"]
+    assert label_initials(["none", "attack", "support"]) == {}
+    assert set(label_initials(["none", "Support", "support"])) == {"Support", "support"}
+
+
 @given(st.lists(st.text(min_size=1, max_size=4), min_size=7, max_size=30, unique=True))
 def test_initials_never_collide(labels):
     assert len(set(label_initials(labels).values())) == len(labels) - 1

@@ -14,8 +14,10 @@ import dmon_kit as dk
 from dmon_kit.benchmark.explorer import measure
 from dmon_kit.formats.pictures.page import passages
 from dmon_kit.metrics import matrix
+from dmon_kit.ready.model import ReadyLinker
 from dmon_kit.relations.model import Tower
 from dmon_kit.relations.predictor import RelationModel
+from dmon_kit.relations.structure import Structure
 from dmon_kit.relations.voter import margin
 from dmon_kit.views.explorer import explore
 from dmon_kit.views.explorer.answers import Source
@@ -120,6 +122,54 @@ def test_what_counts_as_gold(sample, model):
     explorer = explore(predicted)
     assert list(explorer._page["maps"]) == ["given", "confidence"]
     assert cells(explorer, "confidence")[0, 1] / ONE == pytest.approx(0.75, abs=1e-4)
+
+
+def test_the_shipped_model_is_shown_as_it_predicts_a_paragraph_at_a_time(sample, model):
+    ready = object.__new__(ReadyLinker)  # around the tiny network
+    vars(ready).update(vars(model), calibration={}, structure=Structure("forest", inside_paragraphs=True))
+    ready.settings = model.settings.model_copy(update={"decoding": "structured"})
+    doc = next(doc for doc in sample.splits["test"] if doc.text.count("\n\n") > 1)
+    mined = ready.predict(replace(doc, links=[]))
+    explorer = explore(mined, ready)
+    assert mined.links and (cells(explorer, "vote") == matrix(mined, sample.labels)).all()
+    assert explorer._page["pair"] == ["vote", "confidence"]
+
+
+def test_two_predictions_side_by_side():
+    gold = letters("a", 3, (0, 1, "support"))
+    a = letters("a", 3, (0, 1, "support"), (0, 2, "support"), (1, 2, "attack"))
+    b = letters("a", 3, (0, 1, "support"), (0, 2, "attack"), (2, 0, "doubt"))
+    explorer = explore(gold, a, versus=b)
+    names = np.array([one["name"] for one in explorer._page["maps"]["differences"]["classes"]])
+    assert names[cells(explorer, "differences")].tolist() == [
+        ["none", "same", "other label"],
+        ["none", "none", "only A"],
+        ["only B", "none", "none"],
+    ]
+    assert [ax.get_title() for ax in explorer.figure(graph=False).axes] == ["Run A", "Run B"]
+    with pytest.raises(dk.InputError, match="versus needs a model"):
+        explore(gold, versus=b)
+
+
+def test_two_runs_come_alone(tiny_run):
+    floor = dk.train("sample", "demo", system="always-none")
+    explorer = explore(tiny_run, floor.id)
+    assert explorer._about["versus"] == f"Always none, seed 0 ({floor.id})"
+    assert tiny_run.id in explorer._about["source"] and not cells(explorer, "versus").any()
+
+
+def test_a_predicted_type_stands_beside_the_gold_one():
+    def typed(label, confidence=None):
+        return dk.Document("a", "a", [dk.Unit(0, 1, "a", label, confidence=confidence)])
+
+    def shown(*arguments):
+        return [tuple(one.values()) for one in explore(*arguments)._page["units"][0]["types"]]
+
+    gold, guess = typed("claim"), typed("premise", 0.75)
+    assert shown(gold, guess) == [("gold", "claim", False), ("predicted", "premise 0.75", True)]
+    assert shown(gold, gold) == [("gold", "claim", False)]  # a system that only links hands the types on
+    assert shown(guess) == [("given", "premise 0.75", False)]
+    assert shown(guess, guess) == shown(typed(None), guess) == [("predicted", "premise 0.75", False)]
 
 
 def test_a_record_shows_the_links_of_its_model(sample, tiny_run):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,10 @@ from dmon_kit.experiments.records import Record, with_links
 from dmon_kit.experiments.results import LISTED
 from dmon_kit.experiments.runs import Run
 from dmon_kit.experiments.systems import results_folder
+from dmon_kit.experiments.variants import variant
 from dmon_kit.files import find_path, folders_tried
 from dmon_kit.metrics import confusion
+from dmon_kit.ready import is_shipped
 
 if TYPE_CHECKING:
     from dmon_kit.relations.predictor import RelationModel
@@ -32,6 +34,7 @@ class Answer:
     towers: dict[str, Document] = field(default_factory=dict)  # what each of two would have answered alone
     probabilities: dict[str, np.ndarray] = field(default_factory=dict)  # (n, n, labels) by tower
     margins: dict[str, np.ndarray] = field(default_factory=dict)  # (n, n) by tower
+    typed: bool = False  # whether the types of `predicted` are the system's own, and not the document's
 
 
 class Source:
@@ -39,6 +42,7 @@ class Source:
 
     def __init__(self, name: str = "", labels: Sequence[str] = (), settings: Any = None) -> None:
         self.name, self.labels = name, list(labels)
+        self.title = name  # for a run, what it was
         self.settings: dict[str, Any] = settings or {}
 
     def covers(self, split: str, doc: Document) -> bool:
@@ -66,7 +70,8 @@ class Live(Source):
     def __init__(self, model: "RelationModel") -> None:
         settings = model.settings
         name = f"{settings.encoder} encoder on {Path(settings.backbone).name}"
-        super().__init__(name, model.labels, settings.model_dump() | {"threshold": model.threshold})
+        decoding = {"threshold": model.threshold, **asdict(model.structure)}
+        super().__init__(name, model.labels, settings.model_dump() | decoding)
         self.model = model
 
     def covers(self, split: str, doc: Document) -> bool:
@@ -74,14 +79,17 @@ class Live(Source):
 
     def answer(self, split: str, doc: Document) -> Answer:
         from dmon_kit.relations.voter import margin
+        from dmon_kit.views.explorer.scores import scores_of
 
-        logits = self.model.logits(doc)
+        scores = scores_of(self.model, doc)
+        logits = scores.towers
         alone = logits if len(logits) == 2 else {}
         return Answer(
-            self.model.link(doc, logits),
+            self.model.decode(doc, scores, types=True),
             {name: self.model.link(doc, {name: y}) for name, y in alone.items()},
             {name: y.softmax(-1).numpy() for name, y in logits.items()},
             {name: margin(y).numpy() for name, y in logits.items()},
+            typed=scores.types is not None,
         )
 
 
@@ -100,7 +108,11 @@ class Stored(Source):
 
     def answer(self, split: str, doc: Document) -> Answer | None:
         answer = self.answers.get((split, doc.id))
-        return answer if answer and answer.predicted.units == doc.units else None
+        return answer if answer and _words(answer.predicted) == _words(doc) else None
+
+
+def _words(doc: Document) -> list[tuple[int, str]]:
+    return [(unit.start, unit.text) for unit in doc.units]
 
 
 def find_run(given: Any, results: str | Path | None) -> Run | Record | None:
@@ -139,10 +151,18 @@ def open_model(model: Any, docs: object, splits: Splits) -> Source:
     """Return the source for whatever `explore` was given as its model. Nothing is ever trained."""
     if model is None:
         return Source()
+    if isinstance(model, str | Path):
+        model = _open_path(model)
+    source = _source_of(model, docs, splits)
+    if isinstance(model, Run | Record):
+        name = variant(model.system, model.profile, model.config)
+        source.title = f"{name}, seed {model.config['seed']} ({model.id})"
+    return source
+
+
+def _source_of(model: Any, docs: object, splits: Splits) -> Source:
     if isinstance(model, Run):
         model = model.model if model.model_folder.exists() else model.record
-    if isinstance(model, str | Path):
-        model = _open_path(find_path(model))
     if isinstance(model, Record):
         return _from_record(model, docs if isinstance(docs, Corpus) else None, splits)
     if isinstance(model, Document):
@@ -160,15 +180,15 @@ def open_model(model: Any, docs: object, splits: Splits) -> Source:
     return Live(model)
 
 
-def _open_path(path: Path) -> Any:
-    if not path.exists():
-        raise InputError(f"There is no record or saved model {path}.{folders_tried(path)} Check the path.")
-    if not path.is_dir():
+def _open_path(given: str | Path) -> Any:
+    if (path := find_path(given)).is_file():
         return Record.read(path)
+    if not path.exists() and not is_shipped(given):
+        raise InputError(f"There is no record or saved model {path}.{folders_tried(path)} Check the path.")
 
     from dmon_kit.pipeline import load
 
-    return load(path)
+    return load(given)
 
 
 def _from_documents(predicted: Sequence[Document], splits: Splits) -> Stored:
@@ -182,7 +202,11 @@ def _from_documents(predicted: Sequence[Document], splits: Splits) -> Stored:
                 raise InputError(
                     f"The prediction for {doc.id!r} has other units than the document. Explore it alone."
                 )
-            answers[split, doc.id] = Answer(replace(doc, links=by_id[doc.id].links))
+            given = by_id[doc.id]
+            pairs = list(zip(doc.units, given.units, strict=True))
+            units = [replace(own, label=new.label, confidence=new.confidence) for own, new in pairs]
+            typed = any(new.label and (new.label != own.label or new.confidence) for own, new in pairs)
+            answers[split, doc.id] = Answer(replace(doc, units=units, links=given.links), typed=typed)
     return Stored("list of predictions", answers)
 
 
@@ -209,7 +233,11 @@ def _from_record(record: Record, corpus: Corpus | None, splits: Splits) -> Store
             if home is None:
                 raise InputError(f"The record {record.id} scored another document named {doc.id!r}. {cure}")
             towers = {name: with_links([doc], t.predictions[home])[0] for name, t in record.towers.items()}
-            answers[split, doc.id] = Answer(with_links([doc], record.predictions[home])[0], towers)
+            (predicted,) = with_links([doc], record.predictions[home])
+            if types := record.types.get(home, {}).get(doc.id):
+                pairs = zip(doc.units, types, strict=True)
+                predicted = replace(predicted, units=[replace(u, label=t, confidence=None) for u, t in pairs])
+            answers[split, doc.id] = Answer(predicted, towers, typed=bool(types))
     return Stored(f"record {record.id}", answers, record.config | record.found)
 
 

@@ -19,6 +19,7 @@ class Entry:
     doc: Document
     own: str | None
     answer: Answer | None
+    versus: Answer | None = None  # of a second system, where two are compared and both answer
 
 
 def as_splits(docs: Any) -> dict[str, list[Document]]:
@@ -41,12 +42,12 @@ def as_splits(docs: Any) -> dict[str, list[Document]]:
 
 
 class Collection:
-    """Splits of documents, and the source of their predictions."""
+    """Splits of documents, the source of their predictions, and a second one to compare it with."""
 
-    def __init__(self, splits: dict[str, list[Document]], source: Source) -> None:
-        self.splits, self.source = splits, source
+    def __init__(self, splits: dict[str, list[Document]], source: Source, versus: Source) -> None:
+        self.splits, self.source, self.versus = splits, source, versus
         own = labels_of(doc for docs in splits.values() for doc in docs)
-        self.labels = [NONE, *sorted({*own, *source.labels} - {NONE})]
+        self.labels = [NONE, *sorted({*own, *source.labels, *versus.labels} - {NONE})]
         self.labelled = {name: any(map(_has_gold, docs)) for name, docs in splits.items()}
         self.entry = lru_cache(maxsize=256)(self._entry)  # probabilities are bulky
         self._errors: dict[tuple[str, int], int] = {}
@@ -56,8 +57,9 @@ class Collection:
         """The split to show first: one with predictions, and a test split if possible."""
 
         def merit(name: str) -> tuple[bool, ...]:
-            covered = any(self.source.covers(name, doc) for doc in self.splits[name])
-            return covered, name != "train", name != "dev"
+            docs, sources = self.splits[name], (self.source, self.versus)
+            covered = [any(source.covers(name, doc) for doc in docs) for source in sources]
+            return *covered, name != "train", name != "dev"
 
         return max(self.splits, key=merit)
 
@@ -98,7 +100,8 @@ class Collection:
 
     def _entry(self, split: str, index: int) -> Entry:
         bare = self.bare(split, index)
-        return Entry(bare.doc, bare.own, self.source.answer(split, bare.doc))
+        answer = self.source.answer(split, bare.doc)
+        return Entry(bare.doc, bare.own, answer, self.versus.answer(split, bare.doc) if answer else None)
 
 
 def _has_gold(doc: Document) -> bool:

@@ -8,7 +8,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb, to_rgba
 from matplotlib.patches import Rectangle
 
-from dmon_kit.views.diagrams import PALE, draw_cells, draw_graph, draw_matrix, graph_height, printable
+from dmon_kit.formats.pictures.colours import PALE
+from dmon_kit.formats.pictures.text import printable
+from dmon_kit.views.diagrams import draw_cells, draw_graph, draw_matrix, graph_height, write_in_cell
 from dmon_kit.views.explorer.collection import Entry
 from dmon_kit.views.explorer.maps import TOWERS, Cropping, Map
 from dmon_kit.views.style import PAGE, Plot, styled
@@ -40,31 +42,28 @@ def draw_view(
     top.suptitle(printable(doc.id), x=0.01, ha="left", weight="bold")
     axes = top.subplots(1, len(panels), squeeze=False)[0]
     for ax, one in zip(axes, panels, strict=True):
-        _draw_map(ax, one)
+        _draw_map(ax, one, None if crop and ax is axes[1] else zoom)
     for ax in axes[:1] if crop else axes:
         if cell and max(cell) < n:
             _mark(ax, cell, {} if crop else reach, n)
-        if zoom:
-            row, column, side = zoom
-            ax.set(xlim=(column - 0.5, column + side - 0.5), ylim=(row + side - 0.5, row - 0.5))
     if crop and n:
         _mark_crop(axes[0], axes[1], crop, n)
+        _name_origins(axes[1], panels[1], crop)
     if graph:
         ax = bottom.subplots()
         draw_graph(ax, doc, colours)
-        ax.set_title(
-            "Predicted links" if entry.answer else f"{(entry.own or 'no').title()} links", loc="left"
-        )
+        whose = "Run A's" if entry.versus else "Predicted" if entry.answer else (entry.own or "no").title()
+        ax.set_title(f"{whose} links", loc="left")
     return plot
 
 
-def _draw_map(ax: Axes, one: Map) -> None:
+def _draw_map(ax: Axes, one: Map, zoom: list[int] | None) -> None:
     colours = {name: _opaque(colour) for name, colour in one.colours.items()}
     if one.kind != "scale":
-        draw_matrix(ax, one.cells, list(colours), one.title, colours=colours, signs=one.signs)
+        draw_matrix(ax, one.cells, list(colours), one.title, colours=colours, signs=one.signs, zoom=zoom)
         return
     shades = LinearSegmentedColormap.from_list("scale", [PALE, *colours.values()])
-    draw_cells(ax, shades(one.cells)[..., :3], one.title)
+    draw_cells(ax, shades(one.cells)[..., :3], one.title, zoom)
     bar = ax.figure.colorbar(
         ScalarMappable(cmap=shades), ax.inset_axes((0.2, -0.07, 0.6, 0.03)), location="bottom"
     )
@@ -99,3 +98,12 @@ def _mark_crop(whole: Axes, cropped: Axes, crop: Cropping, n: int) -> None:
     cropped.set_yticks(places, map(str, crop.rows[places, 0]))
     if not crop.aligned:
         cropped.set(xlabel="mixed targets", ylabel="mixed sources")
+
+
+def _name_origins(ax: Axes, cropped: Map, crop: Cropping) -> None:
+    """Write "source,target" in each cell of a crop whose rows and columns do not tell."""
+    if crop.names_origins:
+        colours = [_opaque(colour) for colour in cropped.colours.values()]
+        for (row, column), value in np.ndenumerate(cropped.cells):
+            origin = f"{crop.rows[row, column]},{crop.cols[row, column]}"
+            write_in_cell(ax, row, column, origin, colours[value], letters=5)

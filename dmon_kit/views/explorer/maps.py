@@ -11,13 +11,15 @@ from dmon_kit.metrics import matrix
 from dmon_kit.relations.settings import Shuffle
 from dmon_kit.views.diagrams import label_colours, label_initials
 from dmon_kit.views.explorer.collection import Entry
-from dmon_kit.views.style import GREEN, ORANGE, PURPLE
+from dmon_kit.views.style import GREEN, ORANGE, PURPLE, SKY
 
 CLEAR = "#00000000"  # lets the theme's own pale or dark show through
 SCALE = "#7B52C7"
 TOWERS = {"head": GREEN, "tail": "#C2459B"}
 ERRORS = {NONE: CLEAR, "correct": "#8A94A073", "missed": ORANGE, "spurious": PURPLE, "wrong label": "#C62828"}
 SIGNS = {"correct": "✓", "missed": "\N{MINUS SIGN}", "spurious": "+", "wrong label": "≠"}
+DIFFERENCES = {NONE: CLEAR, "same": ERRORS["correct"], "only A": GREEN, "only B": SKY, "other label": SCALE}
+DIFFERENCE_SIGNS = {"same": "=", "only A": "A", "only B": "B", "other label": "≠"}
 WINNERS = {
     f"{name}{agree}": colour + alpha
     for name, colour in TOWERS.items()
@@ -49,9 +51,16 @@ def maps_of(entry: Entry, labels: Sequence[str]) -> dict[str, Map]:
     elif entry.own or not answer:
         maps["given"] = links("Given links", doc)
     if answer:
-        maps["vote"] = links("Vote" if answer.towers else "Prediction", answer.predicted)
+        title = "Run A" if entry.versus else "Vote" if answer.towers else "Prediction"
+        maps["vote"] = links(title, answer.predicted)
         if entry.own == "gold":
-            maps["errors"] = _errors(maps["gold"].cells, maps["vote"].cells)
+            maps["errors"] = _errors("Errors of A" if entry.versus else "Errors", maps["gold"], maps["vote"])
+        if entry.versus:
+            maps["versus"] = links("Run B", entry.versus.predicted)
+            if entry.own == "gold":
+                maps["versus errors"] = _errors("Errors of B", maps["gold"], maps["versus"])
+            cells = _agreement(maps["vote"].cells, maps["versus"].cells)
+            maps["differences"] = Map("Where A and B differ", "classes", cells, DIFFERENCES, DIFFERENCE_SIGNS)
         maps |= {name: links(f"{name.title()} tower", alone) for name, alone in answer.towers.items()}
         for name, margin in answer.margins.items():
             key = "margin" if name == "cell" else f"{name} margin"
@@ -68,10 +77,18 @@ def maps_of(entry: Entry, labels: Sequence[str]) -> dict[str, Map]:
     return maps
 
 
+def link_maps(maps: dict[str, Map]) -> list[str]:
+    """Return the names of the one or two sets of links that are most worth setting side by side."""
+    if "versus" in maps:
+        return ["vote", "versus"]
+    if "given" in maps and "vote" in maps and np.array_equal(maps["given"].cells, maps["vote"].cells):
+        return ["vote"]  # the document holds this model's own prediction
+    return [name for name in ("gold", "given", "vote") if name in maps]
+
+
 def default_pair(maps: dict[str, Map]) -> list[str]:
     """Return the names of the one or two heatmaps to show until others are chosen."""
-    order = ["gold", "given", "vote", "winner", "confidence", "head"]
-    return [name for name in order if name in maps][:2]
+    return [*link_maps(maps), *(name for name in ("confidence", "winner", "head") if name in maps)][:2]
 
 
 @dataclass(frozen=True)
@@ -91,10 +108,20 @@ class Cropping:
         rows, cols = crop(n, window, torch.Generator().manual_seed(seed), shuffle)
         return cls(rows.numpy(), cols.numpy(), shuffle in (None, "ord"))
 
+    @property
+    def names_origins(self) -> bool:
+        """Whether each cell says where it came from: the axes cannot, and there is room."""
+        return not self.aligned and len(self.rows) <= 13
+
     def of(self, whole: Map) -> Map:
-        return replace(whole, title="The crop", cells=whole.cells[self.rows, self.cols])
+        signs = whole.signs if self.aligned else {}
+        return replace(whole, title="The crop", cells=whole.cells[self.rows, self.cols], signs=signs)
 
 
-def _errors(gold: np.ndarray, predicted: np.ndarray) -> Map:
-    cases = [gold + predicted == 0, gold == predicted, predicted == 0, gold == 0, gold != predicted]
-    return Map("Errors", "classes", np.select(cases, range(len(ERRORS))), ERRORS, SIGNS)
+def _errors(title: str, gold: Map, predicted: Map) -> Map:
+    return Map(title, "classes", _agreement(gold.cells, predicted.cells), ERRORS, SIGNS)
+
+
+def _agreement(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return, for each cell, which holds first: no link, the same link, only a's, only b's, other labels."""
+    return np.select([a + b == 0, a == b, b == 0, a == 0, a != b], range(5))

@@ -5,27 +5,30 @@ from typing import Any
 import numpy as np
 
 from dmon_kit.document import Document
+from dmon_kit.formats.pictures.graph import unit_type
 from dmon_kit.formats.pictures.page import passages
 from dmon_kit.views.diagrams import ink
 from dmon_kit.views.explorer.answers import Source
 from dmon_kit.views.explorer.collection import Entry
-from dmon_kit.views.explorer.maps import Cropping, Map, default_pair
+from dmon_kit.views.explorer.maps import Cropping, Map, default_pair, link_maps
 
 ONE = 65535  # arrays travel as 16-bit integers, and this stands for 1.0
 
 
-def page(entry: Entry, maps: dict[str, Map], source: Source) -> dict[str, Any]:
+def page(entry: Entry, maps: dict[str, Map], source: Source, versus: Source) -> dict[str, Any]:
     doc, probabilities = entry.doc, entry.answer.probabilities if entry.answer else {}
+    silent = [one.name for one, answer in [(source, entry.answer), (versus, entry.versus)] if not answer]
     return {
         "id": doc.id,
-        "units": [{"text": unit.text, "label": unit.label} for unit in doc.units],
+        "units": [{"text": unit.text, "types": _types(entry, i)} for i, unit in enumerate(doc.units)],
         "passages": passages(doc),
         "maps": {name: _map(one) for name, one in maps.items()},
         "pair": default_pair(maps),
+        "arcs": link_maps(maps),
         "probabilities": {name: _pack(p) for name, p in probabilities.items()},
         "reach": source.reach if entry.answer else {},
         "decoding": _decoding(doc, source.settings),
-        "note": f"The {source.name} gave no prediction here." if source.name and not entry.answer else "",
+        "note": next((f"The {name} gave no prediction here." for name in silent if name), ""),
     }
 
 
@@ -35,7 +38,23 @@ def cropping(drawn: Cropping) -> dict[str, Any]:
         "rows": _pack(drawn.rows),
         "cols": _pack(drawn.cols),
         "aligned": drawn.aligned,
+        "origins": drawn.names_origins,
     }
+
+
+def _types(entry: Entry, i: int) -> list[dict[str, Any]]:
+    """Return a unit's own type and the predicted ones, each with whose it is and whether it misses gold."""
+    own = entry.doc.units[i]
+    gold = own.label if own.confidence is None else None
+    answers = {"A": entry.answer, "B": entry.versus} if entry.versus else {"predicted": entry.answer}
+    units = {whose: one.predicted.units[i] for whose, one in answers.items() if one and one.typed}
+    if gold or all(unit.label != own.label for unit in units.values()):
+        units = {"gold" if gold else "given": own} | units
+    return [
+        {"whose": whose, "name": unit_type(unit), "wrong": bool(gold) and unit.label != gold}
+        for whose, unit in units.items()
+        if unit.label
+    ]
 
 
 def _map(one: Map) -> dict[str, Any]:
@@ -56,4 +75,9 @@ def _decoding(doc: Document, settings: dict[str, Any]) -> str:
         return ""
     if doc.rooted:
         return "Decoding takes the likeliest tree, with one target for each unit."
-    return f"Decoding keeps the links likelier than {settings.get('threshold', 0.5):g} that close no cycle."
+    likely = f"likelier than {settings.get('threshold', 0.5):g}"
+    rule = {
+        "tree": "takes the likeliest tree, with one target for every unit but one",
+        "forest": f"keeps at most one link from each unit, {likely} and closing no cycle",
+    }.get(settings.get("shape", ""), f"keeps the links {likely} that close no cycle")
+    return f"Decoding {rule}{', inside paragraphs' if settings.get('inside_paragraphs') else ''}."

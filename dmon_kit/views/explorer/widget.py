@@ -1,5 +1,7 @@
 """The widget. The browser says what the user chose, and the kernel answers with what to show."""
 
+import base64
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -7,9 +9,11 @@ from typing import Any, Self
 
 import anywidget
 import traitlets
+from IPython.display import display
 
 from dmon_kit.errors import InputError, unknown
 from dmon_kit.files import staged
+from dmon_kit.formats import FormatWarning
 from dmon_kit.views.diagrams import label_colours, preview
 from dmon_kit.views.explorer import page
 from dmon_kit.views.explorer.collection import Collection, Entry
@@ -20,6 +24,12 @@ from dmon_kit.views.style import Plot
 STATIC = Path(__file__).with_name("static")
 SCRIPTS = ("dom", "heatmap", "panel", "inspector", "arcs", "text", "controls", "main")
 FORMATS = ("png", "svg", "pdf")
+# JupyterLab says "model not found" for a widget whose kernel is gone, and passes over any picture in the same
+# output. So the picture is an output of its own: it hides a dead widget, and a live widget hides it.
+STILL = """<div class="dk-still dk-still-{id}"><style>
+.jp-OutputArea-child:has(+ * .dk-still):not(:has(.dk-explorer)) {{ display: none; }}
+</style><img alt="The explorer's first view" style="max-width: 100%" src="data:image/png;base64,{png}">
+<p><i>This is a picture of the explorer. Run the cell to use it.</i></p></div>"""
 
 
 class Explorer(anywidget.AnyWidget):
@@ -49,7 +59,9 @@ class Explorer(anywidget.AnyWidget):
             "splits": [
                 (name, len(docs), collection.can_rank(name)) for name, docs in collection.splits.items()
             ],
-            "source": source.name,
+            "id": self.model_id,
+            "source": source.title,
+            "versus": collection.versus.title,
             "labels": source.labels,
             "towers": TOWERS,
         }
@@ -112,7 +124,7 @@ class Explorer(anywidget.AnyWidget):
         if not self._cropping:
             sides = zip((choice["left"], choice["right"]), pair, strict=False)
             pair = [name if name in self._maps else default for name, default in sides]
-        return draw_view(
+        plot = draw_view(
             self._entry,
             [self._maps[name] for name in pair],
             label_colours(self._collection.labels),
@@ -122,6 +134,9 @@ class Explorer(anywidget.AnyWidget):
             zoom=choice["zoom"],
             graph=graph,
         )
+        if self._entry.versus:
+            plot.stamp(f"A: {self._about['source']}. B: {self._about['versus']}.")
+        return plot
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the current view to a file whose name ends in .png, .svg or .pdf."""
@@ -169,10 +184,8 @@ class Explorer(anywidget.AnyWidget):
             entry = self._collection.entry(*place)
         finally:  # should the model fail, the document is still shown
             self._entry, self._opened, self._maps = entry, place, maps_of(entry, self._collection.labels)
-            self._page = page.page(entry, self._maps, self._collection.source) | {
-                "split": split,
-                "index": place[1],
-            }
+            shown = page.page(entry, self._maps, self._collection.source, self._collection.versus)
+            self._page = shown | {"split": split, "index": place[1]}
 
     def _draw_crop(self) -> None:
         choice = self._choice
@@ -190,19 +203,21 @@ class Explorer(anywidget.AnyWidget):
     def _download(self, widget: Any, message: dict[str, Any], buffers: Any) -> None:
         if (kind := message.get("save")) in FORMATS:
             self._choice = message["choice"]  # the message may overtake the latest click
+            pictures = []
             with self._reporting():
-                picture = self.figure().render(kind)
-                self.send({"file": f"{self._page['id']}.{kind}", "view": message["view"]}, [picture])
+                pictures.append(self.figure().render(kind))
+            self.send({"file": f"{self._page.get('id')}.{kind}", "view": message["view"]}, pictures)
 
     def _report(self, progress: str) -> None:
         self._status = self._status | {"progress": progress}
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
-        """Show an exception in the widget, since Jupyter swallows those of a callback."""
-        error = ""
+        """Show an exception or a warning in the widget, since Jupyter swallows those of a callback."""
         try:
-            yield
+            with warnings.catch_warnings(record=True, action="always", category=FormatWarning) as caught:
+                yield
+            error = next((str(one.message) for one in caught or () if one.category is FormatWarning), "")
         except Exception as problem:
             error = (
                 str(problem) if isinstance(problem, InputError) else f"{type(problem).__name__}: {problem}"
@@ -215,6 +230,13 @@ class Explorer(anywidget.AnyWidget):
         if self._entry:
             data["image/png"] = preview(self.figure(graph=len(self._entry.doc.units) <= 30))
         return data, metadata
+
+    def _ipython_display_(self) -> None:
+        data, metadata = self._repr_mimebundle_()
+        png = base64.b64encode(data.pop("image/png", b"")).decode()
+        display(data, metadata=metadata, raw=True)
+        if png:
+            display({"text/html": STILL.format(id=self.model_id, png=png), "image/png": png}, raw=True)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(docs)}" for name, docs in self._collection.splits.items())

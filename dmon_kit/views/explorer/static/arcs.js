@@ -1,4 +1,4 @@
-// The argument as arcs from source to target: the document's own links above, the predicted ones below.
+// The argument as arcs from source to target: one set of links above the units, and another below.
 
 const RISE = 58; // of the highest arc, in pixels
 const RADIUS = 10; // of a unit
@@ -9,8 +9,8 @@ function makeArcs(act) {
   let arcs = [];
   let curve, disc;
 
-  function draw({ page: { n, maps }, width: room }) {
-    const sides = [maps.gold ?? maps.given, maps.vote].filter(Boolean);
+  function draw({ page: { n, maps, arcs: shown }, width: room }) {
+    const sides = shown.map((name) => maps[name]);
     const width = Math.max(room - 24, 200);
     const pitch = Math.min((width - 2 * RADIUS) / n, 110);
     const radius = Math.min(RADIUS, pitch * 0.46); // a long document's units shrink to dots

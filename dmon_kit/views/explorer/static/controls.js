@@ -22,13 +22,14 @@ function makeNavigation(act, about) {
   let typing;
   const oninput = () => {
     clearTimeout(typing);
-    typing = setTimeout(() => act.go({ query: search.value }), 200);
+    typing = setTimeout(() => act.search(search.value), 200);
   };
   const search = html("input", {
     type: "search",
     placeholder: "Search text, id or label",
     "aria-label": "Search",
     oninput,
+    onkeydown: (event) => event.key === "Enter" && picker.focus(), // where the keys work again
   });
   const [worst, worstLabel] = checkbox(
     "Worst first",
@@ -73,6 +74,23 @@ function makeNavigation(act, about) {
   };
 }
 
+/** Count what the page holds: how two runs differ, or else the kinds of error, or else the links. */
+function tally({ maps, pair }) {
+  const total = (name, test) => maps[name].cells.filter(test).length;
+  const beyond = (name) => total(name, (value) => value > 1); // neither "none" nor an agreement
+  if (maps.versus) {
+    const errors = maps.errors ? { A: "errors", B: "versus errors" } : {};
+    return [
+      ...Object.entries(errors).map(([run, name]) => `${run}: ${counted(beyond(name), "error")}`),
+      counted(beyond("differences"), "difference"),
+    ];
+  }
+  if (!maps.errors) return [counted(total(pair[0], Boolean), "link")];
+  return maps.errors.classes.flatMap(({ name }, k) =>
+    k && maps.errors.cells.includes(k) ? `${total("errors", (value) => value === k)} ${name}` : [],
+  );
+}
+
 function makeViewControls(act) {
   const tabs = [
     button("Compare", "Compare two heatmaps", () => act.ask({ cropping: false })),
@@ -112,19 +130,7 @@ function makeViewControls(act) {
     size.textContent = slider.value = Math.min(page.n, choice.window ?? crop?.size ?? page.n);
     zoom.hidden = page.n <= ZOOMED;
     zoom.setAttribute("aria-pressed", Boolean(choice.zoom));
-    const map = page.maps.errors ?? page.maps[page.pair[0]];
-    const total = (test) => map.cells.reduce((sum, value) => sum + test(value), 0);
-    const counts = page.maps.errors
-      ? map.classes.map(
-          ({ name }, k) => k > 0 && map.cells.includes(k) && `${total((value) => value === k)} ${name}`,
-        )
-      : [
-          counted(
-            total((value) => value > 0),
-            "link",
-          ),
-        ];
-    summary.textContent = [counted(page.n, "unit"), ...counts].filter(Boolean).join(" · ");
+    summary.textContent = summary.title = [counted(page.n, "unit"), ...tally(page)].join(" · ");
   }
 
   const joined = (buttons) => html("span", { class: "dk-joined" }, buttons);

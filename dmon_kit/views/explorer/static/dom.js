@@ -46,6 +46,19 @@ function chip({ name, colour, sign, ink }) {
   );
 }
 
+/** A unit's types: its own, then the predicted ones, which are marked where they miss the gold one. */
+function typeNames(types, briefly) {
+  return types.map(({ whose, name, wrong }) =>
+    html(
+      "span",
+      { class: `dk-type dk-${whose}${wrong ? " dk-wrong" : ""}`, title: `${whose} type` },
+      wrong && "≠ ",
+      types.length > 1 && (!briefly || ["A", "B"].includes(whose)) && `${whose} `,
+      html("b", { dir: "auto" }, name),
+    ),
+  );
+}
+
 /** Scroll `box` just enough to show `first` and, room permitting, `second`, without moving the notebook. */
 function reveal(box, first, second) {
   for (const node of [second, first]) {

@@ -8,7 +8,7 @@ function rgba(colour) {
 
 /**
  * `draw` takes a map of an n x n document and a frame, which says what part of it to show:
- * { size, at(row, column) -> [source, target], aligned, taken (a set of flat indices, or undefined) }.
+ * { size, at(row, column) -> [source, target], aligned, origins, taken (a set of flat indices, or undefined) }.
  */
 function makeHeatmap(act) {
   const canvas = html("canvas");
@@ -70,7 +70,7 @@ function makeHeatmap(act) {
         if (frame.cropped) places.set(i * n + j, [row, column]);
 
         const { sign, ink, colour } = (map.kind !== "scale" && map.classes[value]) || {};
-        const text = aligned ? size <= 26 && !left && sign : size <= 9 && `${i},${j}`;
+        const text = aligned ? size <= 26 && !left && sign : frame.origins && `${i},${j}`;
         if (text) {
           const look = {
             x: (column + 0.5) * SIDE,

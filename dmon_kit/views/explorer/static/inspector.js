@@ -19,22 +19,22 @@ function inspect({ page, about, selected, crop }, cell) {
       "div",
       { class: "dk-role" },
       html("b", { class: `dk-tag dk-${role}` }, `${role} ${k}`),
-      units[k].label,
+      typeNames(units[k].types),
     ),
     html("p", { class: "dk-quote", dir: "auto" }, units[k].text),
   ];
   const live = Object.keys(page.probabilities).length > 0;
-  const facts = ["gold", "given", ...(live ? [] : ["head", "tail"]), "vote"]
+  const facts = ["gold", "given", ...(live || maps.versus ? [] : ["head", "tail"]), "vote", "versus"]
     .filter((name) => maps[name])
     .map((name) => [
       html("dt", {}, maps[name].title),
-      html("dd", {}, chip(value(name)), name === "vote" && verdict()),
+      html("dd", {}, chip(value(name)), verdict({ vote: "errors", versus: "versus errors" }[name])),
     ]);
   const sure = maps.confidence?.cells[index];
   if (sure && !live) facts.push([html("dt", {}, "Confidence"), html("dd", {}, (sure / ONE).toFixed(2))]);
 
-  function verdict() {
-    return maps.errors?.cells[index] > 0 && html("em", {}, value("errors").name);
+  function verdict(errors) {
+    return maps[errors]?.cells[index] > 0 && html("em", {}, value(errors).name);
   }
 
   return [
@@ -77,7 +77,7 @@ function towers(page, labels, [i, j], value) {
     html(
       "tr",
       {},
-      html("td"),
+      html("th", {}, page.maps.versus && "Run A"),
       names.map((name) => html("th", { class: `dk-${name}` }, name === "cell" ? "probability" : name)),
     ),
     ranked[winner]
@@ -143,6 +143,7 @@ function overview({ n, maps, note, reach }) {
       { class: "dk-keys" },
       key(["←", "↑", "↓", "→"], "select a cell"),
       key(maps.errors ? ["L", "E"] : ["L"], maps.errors ? "next link, next error" : "next link"),
+      maps.versus && key(["D"], "next difference"),
       key(["P", "N"], "change document"),
       n > ZOOMED && key(["Z"], "zoom"),
       key(["Esc"], "let go of the cell"),

@@ -1,5 +1,8 @@
 // Puts the parts together, and turns what the user does into the choice that the kernel follows.
 
+const PATIENCE = 4000; // milliseconds without a word from the kernel, before the explorer says what to do
+const SILENT = "The kernel does not answer. Wait if it is busy; if it was stopped or restarted, run this cell again.";
+
 function readPage(page) {
   if (!page.units) return null;
   const each = (object, change) =>
@@ -45,8 +48,10 @@ function makeActions(model, state, view, refresh) {
     if (found.length > 1) go({ document: found.at((found.indexOf(here) + step) % found.length) });
   }
 
-  const linked = (index) => ["gold", "given", "vote"].some((name) => state.page.maps[name]?.cells[index]);
-  const wrong = (index) => state.page.maps.errors?.cells[index] > 1;
+  const linked = (index) =>
+    ["gold", "given", "vote", "versus"].some((name) => state.page.maps[name]?.cells[index]);
+  const wrong = (index) => ["errors", "versus errors"].some((name) => state.page.maps[name]?.cells[index] > 1);
+  const differs = (index) => state.page.maps.differences?.cells[index] > 1;
 
   function seek(test, step) {
     const { n } = state.page;
@@ -71,23 +76,31 @@ function makeActions(model, state, view, refresh) {
     if (n > ZOOMED) choose({ zoom: state.choice.zoom ? null : zoomAround(state.selected ?? [0, 0], n) });
   }
 
+  function save(kind) {
+    state.saving = true; // until the kernel answers
+    refresh();
+    model.send({ save: kind, choice: state.choice, view });
+  }
+
   return {
-    ...{ choose, ask, go, select, hover, move, turn, cellOf, zoom },
+    ...{ choose, ask, go, select, hover, move, turn, cellOf, zoom, save },
+    search: (query) => go({ query, document: state.page?.index ?? state.choice.document }),
     nextLink: (step) => seek(linked, step),
     nextError: (step) => seek(wrong, step),
+    nextDifference: (step) => seek(differs, step),
     redraw: () => ask({ draw: state.choice.draw + 1 }),
-    save: (kind) => model.send({ save: kind, choice: state.choice, view }),
   };
 }
 
 function onKey(event, act) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, [type=search]")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("[type=search]")) return;
   const step = event.shiftKey ? -1 : 1;
   const action = {
     n: () => act.turn(1),
     p: () => act.turn(-1),
     l: () => act.nextLink(step),
     e: () => act.nextError(step),
+    d: () => act.nextDifference(step),
     z: act.zoom,
     escape: () => act.select(null),
   }[event.key.toLowerCase()];
@@ -104,7 +117,7 @@ function download(name, bytes) {
 
 function render({ model, el }) {
   const about = model.get("_about");
-  const state = { about, hovered: null, width: 800 };
+  const state = { about, hovered: null, saving: false, width: 800 };
   const view = Math.random(); // of several displays of one widget, only the one that asked downloads
   const act = makeActions(model, state, view, refresh);
   const [navigation, controls] = [makeNavigation(act, about), makeViewControls(act)];
@@ -127,6 +140,13 @@ function render({ model, el }) {
     aside,
   );
   const body = html("div", {}, controls.node, middle, arcs.node, text.node);
+  const runs = html(
+    "p",
+    { class: "dk-runs" },
+    Object.entries({ A: about.source, B: about.versus }).map(([name, title]) =>
+      html("span", {}, html("b", {}, `Run ${name} `), title),
+    ),
+  );
   const root = html(
     "div",
     {
@@ -136,16 +156,28 @@ function render({ model, el }) {
       "data-lm-suppress-shortcuts": true, // or JupyterLab takes the keys for its own
       onkeydown: (event) => state.page && onKey(event, act),
     },
-    [navigation.node, error, empty, body, html("footer", {}, progress, html("span", {}, about.source))],
+    html("style", {}, `.dk-still-${about.id} { display: none; }`), // the picture that stands in for this
+    [navigation.node, about.versus && runs, error, empty, body],
+    html("footer", {}, progress, !about.versus && html("span", {}, about.source)),
   );
   el.append(root);
 
   function mark() {
     const { page, hovered, selected, crop } = state;
     for (const panel of panels) panel.mark(page.n, hovered, selected, crop ? {} : page.reach);
-    arcs.mark(selected ?? hovered);
-    text.mark(selected ?? hovered, !hovered);
-    replace(inspector, inspect(state, hovered ?? selected));
+    const cell = hovered ?? selected; // the one whose source is yellow and whose target is blue, everywhere
+    arcs.mark(cell);
+    text.mark(cell, !hovered);
+    replace(inspector, inspect(state, cell));
+  }
+
+  let timer, heard;
+  function showWaiting(waiting, status) {
+    if (waiting && timer && status === heard) return;
+    clearTimeout(timer);
+    [timer, heard] = [waiting && setTimeout(() => (progress.textContent = SILENT), PATIENCE), status];
+    root.setAttribute("aria-busy", waiting);
+    progress.textContent = waiting ? status.progress || "Waiting for the kernel" : "";
   }
 
   let drawn = {}; // what is on show, so that only what changed is drawn again
@@ -164,9 +196,7 @@ function render({ model, el }) {
     const cropped = choice.cropping && crop.units === n && crop.size;
     state.crop = cropped ? { ...crop, rows: unpack(crop.rows), cols: unpack(crop.cols) } : null;
 
-    const waiting = choice.request > status.answered;
-    root.setAttribute("aria-busy", waiting);
-    progress.textContent = waiting ? status.progress || "Waiting for the kernel" : "";
+    showWaiting(state.saving || choice.request > status.answered, status);
     error.textContent = status.error ?? "";
     [empty.hidden, body.hidden] = [Boolean(state.page), !state.page];
     if (turned || choice !== drawn.choice || listing !== drawn.listing) navigation.draw(state);
@@ -198,7 +228,12 @@ function render({ model, el }) {
 
   for (const name of ["_choice", "_listing", "_page", "_crop", "_status"])
     model.on(`change:${name}`, refresh);
-  model.on("msg:custom", (message, buffers) => message.view === view && download(message.file, buffers[0]));
+  model.on("msg:custom", (message, [picture]) => {
+    if (message.view !== view) return;
+    state.saving = false;
+    refresh();
+    if (picture) download(message.file, picture);
+  });
   const sizer = new ResizeObserver(([{ contentRect }]) => {
     state.width = contentRect.width || state.width;
     refresh();

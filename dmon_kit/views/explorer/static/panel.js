@@ -22,7 +22,7 @@ function makePanel(side, act) {
       indices = Array.from(crop.rows, (i, k) => i * n + crop.cols[k]);
       const at = (row, column) => [crop.rows[row * crop.size + column], crop.cols[row * crop.size + column]];
       if (side === "left") frame.taken = new Set(indices);
-      else frame = { size: crop.size, aligned: crop.aligned, at, cropped: true };
+      else frame = { size: crop.size, aligned: crop.aligned, origins: crop.origins, at, cropped: true };
       title.textContent =
         side === "left"
           ? `Cells taken: ${crop.size ** 2} of ${n * n}`

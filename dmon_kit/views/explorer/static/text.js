@@ -1,4 +1,4 @@
-// The running text, with its units numbered.
+// The running text, with its units numbered and their types after them.
 
 function makeText(act) {
   const node = html("section", {
@@ -11,11 +11,14 @@ function makeText(act) {
 
   function draw({ page }) {
     const numbered = new Set();
-    pieces = page.passages.map(([text, units]) => {
+    pieces = page.passages.map(([text, units], place) => {
       if (!units.length) return { units, span: html("span", {}, text) };
       const numbers = units.filter((k) => !numbered.has(k) && numbered.add(k)).map((k) => html("sup", {}, k));
       const onclick = () => getSelection().isCollapsed && act.select(act.cellOf(units.at(-1)));
-      return { units, span: html("span", { class: "dk-unit", onclick }, numbers, html("bdi", {}, text)) };
+      const ending = units.filter((k) => !page.passages[place + 1]?.[1].includes(k));
+      const types = ending.map((k) => typeNames(page.units[k].types, true));
+      const span = html("span", { class: "dk-unit", onclick }, numbers, html("bdi", {}, text), types);
+      return { units, span };
     });
     replace(
       node,
