@@ -1,5 +1,6 @@
 """The `dmon` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import io
 import re
 import sys
 import warnings
@@ -248,6 +249,8 @@ def _settings(changes: list[str] | None) -> dict[str, Any]:
 def main() -> None:
     """Run the command. Bad input and a full disk end in a message, not a traceback."""
     warnings.formatwarning = lambda message, *_, **__: f"Note: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be outside the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="dmon")
     except (dk.InputError, OSError) as error:

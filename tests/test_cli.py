@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import subprocess
 import sys
@@ -58,6 +59,13 @@ def test_every_command_is_told_how_to_read(dmon, texts, tmp_path):
     assert dmon("convert", "mine.tab", "b", "--format", "doccano", *how)[0] == 0
     assert (dk.inspect("a").formats, dk.inspect("b").formats) == ({"Label Studio": 4}, {"doccano": 4})
     assert "NAME=HEADER" in dmon("inspect", "mine.tab", "--columns", "satz")[0]
+
+
+def test_a_label_is_printed_in_any_terminal(dmon, tmp_path, monkeypatch):
+    dk.write(dk.Document("a", "Go.", [dk.Unit(0, 3, "Go.", "\u652f")]), "a.jsonl")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert dmon("inspect", "a.jsonl")[0] == 0
+    assert rb"\u652f: 1" in sys.stdout.buffer.getvalue()
 
 
 def test_predict_keeps_the_units_that_documents_have(dmon, sample, texts, tiny_run):

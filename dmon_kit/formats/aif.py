@@ -3,6 +3,7 @@
 xAIF wraps the same graph together with the analysed text, in which HTML spans highlight the nodes.
 """
 
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -76,30 +77,32 @@ class _Graph:
 
 
 class _Highlights(HTMLParser):
-    """Turns xAIF's HTML into `text`, and the `spans` in it by the ids of their nodes."""
+    """Turns xAIF's HTML into a `text`, and the `spans` in it by the ids of their nodes."""
 
     def __init__(self, markup: str) -> None:
         super().__init__()
-        self.text = ""
+        self.text = io.StringIO(newline="")
         self.spans: _Spans = {}
         self._open: list[tuple[str, int]] = []
+        self._in_line = False
         self.feed(markup.replace("<![", "&lt;!["))  # Python's parser fails on these
         self.close()
 
     def handle_data(self, data: str) -> None:
-        self.text += data
+        self.text.write(data)
+        self._in_line = not data.endswith("\n")
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "span":
-            self._open.append(((dict(attrs).get("id") or "").removeprefix("node"), len(self.text)))
-        elif tag == "br" or (tag in ("div", "p") and self.text[-1:].strip("\n")):
-            self.text += "\n"
+            self._open.append(((dict(attrs).get("id") or "").removeprefix("node"), self.text.tell()))
+        elif tag == "br" or (tag in ("div", "p") and self._in_line):
+            self.handle_data("\n")
 
     def handle_endtag(self, tag: str) -> None:
         if tag == "span" and self._open:
             id, start = self._open.pop()
-            if start < len(self.text):
-                self.spans[id] = (self.spans.get(id, (start,))[0], len(self.text))
+            if start < self.text.tell():
+                self.spans[id] = (self.spans.get(id, (start,))[0], self.text.tell())
 
 
 def read(file: File, txt: File | None, report: Report) -> Iterator[Document]:
@@ -109,7 +112,7 @@ def read(file: File, txt: File | None, report: Report) -> Iterator[Document]:
         with report.at(place if graphs[1:] else file):
             data = records.validate(_File, value)
             graph, marked = _Graph(data, report), _Highlights(data.text or "")
-            text = marked.text or (txt.text() if txt else "")
+            text = marked.text.getvalue() or (txt.text() if txt else "")
             draft = _units(
                 f"{file.id}-{number}" if graphs[1:] else file.id, graph, text, marked.spans, report
             )

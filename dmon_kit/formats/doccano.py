@@ -1,18 +1,17 @@
 """doccano's JSON Lines: a text a line, with `entities` and `relations`, or with spans under `label`."""
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import regex
 from pydantic import AliasChoices, Field, model_validator
 
 from dmon_kit.document import Document
 from dmon_kit.formats import records
 from dmon_kit.formats.draft import UNTYPED, Draft
 from dmon_kit.formats.losses import Losses
-from dmon_kit.formats.offsets import Ruler, position, utf16
+from dmon_kit.formats.offsets import Ruler, graphemes, position, utf16
 from dmon_kit.formats.report import Report
 from dmon_kit.formats.source import File
 
@@ -53,23 +52,32 @@ def recognises(record: dict[str, Any]) -> bool:
     return isinstance(spans[0], list) or (isinstance(spans[0], dict) and "start_offset" in spans[0])
 
 
-def read(file: File, report: Report, *, graphemes: bool = False) -> Iterator[Document]:
+def examples(file: File) -> set[str]:
+    """Return what identifies each example, and is the same in every annotator's file of a project."""
+    found = set()
+    with Report(strict=False).at(file):  # `read` says what is wrong
+        for _, record in records.each(file, Report(strict=False)):
+            if isinstance(record, dict):
+                found.add(records.dump([record.get("id"), record.get("text")]))
+    return found
+
+
+def read(file: File, report: Report, *, by_grapheme: bool = False) -> Iterator[Document]:
     """Yield the documents. Offsets count UTF-16 code units, or graphemes if the project was set to."""
     for number, (place, value) in enumerate(records.each(file, report), 1):
         with report.at(place):
             example = records.validate(_Example, value)
-            yield _document(example, example.id or f"{file.id}-{number}", graphemes, report)
+            yield _document(example, example.id or f"{file.id}-{number}", by_grapheme, report)
 
 
-def _document(example: _Example, id: str, graphemes: bool, report: Report) -> Document:
+def _document(example: _Example, id: str, by_grapheme: bool, report: Report) -> Document:
     entities = example.entities or []
     keys = [entity.id or f"#{i}" for i, entity in enumerate(entities, 1)]
     draft = Draft(id, example.text, keys, report, from_tool=True)
     offsets = [offset for entity in entities for offset in (entity.start_offset, entity.end_offset)]
-    ruler = _graphemes(example.text) if graphemes else utf16(example.text)
-    if _words_cut(example.text, ruler, offsets) > 1 and not _words_cut(
-        example.text, _graphemes(example.text), offsets
-    ):
+    ruler = graphemes(example.text) if by_grapheme else utf16(example.text)
+    cut = partial(_words_cut, example.text, offsets)
+    if cut(ruler) > 1 and not cut(graphemes(example.text)):
         report.note(
             "its units cut through words, which they would not if offsets counted whole characters. "
             "If the project was set to count those, pass format='doccano-graphemes' (--input-format)."
@@ -86,13 +94,7 @@ def _document(example: _Example, id: str, graphemes: bool, report: Report) -> Do
     return draft.finish(records.with_attributes(others))
 
 
-def _graphemes(text: str) -> Ruler:
-    """Count a letter with its accents, or a joined emoji, as one."""
-    widths = (int(not k) for cluster in regex.findall(r"\X", text) for k in reversed(range(len(cluster))))
-    return list(accumulate(widths, initial=0))
-
-
-def _words_cut(text: str, ruler: Ruler, offsets: list[int]) -> int:
+def _words_cut(text: str, offsets: list[int], ruler: Ruler) -> int:
     places = [position(ruler, offset) for offset in offsets]
     return sum(at > len(text) or (0 < at < len(text) and text[at - 1 : at + 1].isalnum()) for at in places)
 

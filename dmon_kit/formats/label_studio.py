@@ -8,7 +8,7 @@ from pydantic import AliasChoices, AliasPath, Field, FiniteFloat
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError, unknown
-from dmon_kit.formats import records
+from dmon_kit.formats import annotators, records
 from dmon_kit.formats.draft import UNTYPED, Draft
 from dmon_kit.formats.losses import Losses
 from dmon_kit.formats.offsets import Ruler, best_ruler, position, same_words
@@ -108,10 +108,7 @@ def _check(tasks: list[list[_Annotation]], annotator: str | None) -> None:
     if annotator is not None and annotator not in authors:
         raise unknown("annotator", annotator, authors)
     if annotator is None and any(len({one.author for one in versions}) > 1 for versions in tasks):
-        raise InputError(
-            f"holds several annotators' versions of one text: {', '.join(map(show, authors))}. "
-            f"Choose one, as in annotator={show(authors[0])} (--annotator)."
-        )
+        raise annotators.several(authors)
     kinds = {str(part.get("type")) for versions in tasks for one in versions for part in one.result}
     if kinds and "labels" not in kinds:
         raise InputError(

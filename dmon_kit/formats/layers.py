@@ -12,7 +12,6 @@ from dmon_kit.errors import InputError, unknown
 from dmon_kit.formats import records
 from dmon_kit.formats.draft import Draft
 from dmon_kit.formats.report import Report, show
-from dmon_kit.formats.source import File
 
 _BUILT_IN = ("de.tudarmstadt.", "org.dkpro.")
 _TECHNICAL = re.compile(r"uima\.|(de\.tudarmstadt|org\.dkpro)\..*\.(segmentation|metadata|webanno|pdf|xml)\.")
@@ -41,13 +40,6 @@ class Layer:
     @property
     def short_name(self) -> str:
         return self.name.rpartition(".")[2]
-
-
-def origin(file: File) -> tuple[str, str] | None:
-    """Return the document and the annotator that a file's place in an exported project names."""
-    place = r"(?:^|/)(?:annotation|curation)/([^/]+\.\w+)(?<!\.zip)/([^/]+)\.(?:zip/[^/]+\.)?(?:xmi|tsv)$"
-    match = re.search(place, str(file.path))
-    return (match[1], match[2]) if match else None
 
 
 def document(id: str, text: str, layers: list[Layer], wanted: str | None, report: Report) -> Document:

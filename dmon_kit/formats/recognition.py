@@ -65,7 +65,7 @@ READERS = {  # a file whose content does not tell is of the first format with it
     "csv": Reader("table", table.read, (".csv", ".tsv", ".xlsx", ".xlsm", ".txt"), ("columns",)),
     "conll": Reader("CoNLL", conll.read, _CONLL, ("columns",)),
     "doccano": Reader("doccano", doccano.read, _JSON),
-    "doccano-graphemes": Reader("doccano", partial(doccano.read, graphemes=True), _JSON),
+    "doccano-graphemes": Reader("doccano", partial(doccano.read, by_grapheme=True), _JSON),
     "label-studio": Reader("Label Studio", label_studio.read, _JSON, ("columns", "annotator")),
     "label-studio-conll": Reader(
         "Label Studio's CoNLL", partial(conll.read, label_studio=True), _CONLL, ("columns",)
@@ -100,6 +100,8 @@ def recognise(file: File) -> str:
         return named
     lines = file.head()
     first = "".join(lines[:1]).lstrip()
+    if not lines and named != "text":
+        raise NoDocumentsError("is empty, and so holds no documents.")
     if first.startswith(webanno.HEADER):
         return "webanno-tsv"
     if first.startswith("<") and (kind := _kind_of_xml("".join(lines))):

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dmon_kit.errors import InputError, unknown
-from dmon_kit.formats import layers, sheets
+from dmon_kit.formats import annotators, sheets
 from dmon_kit.formats.recognition import PLAIN, READERS, Reader, by_name, recognise
-from dmon_kit.formats.report import NoDocumentsError, Report, show
+from dmon_kit.formats.report import NoDocumentsError, Report
 from dmon_kit.formats.source import File, list_files
 
 _COMPANIONS = re.compile(  # of corpora
@@ -61,33 +61,24 @@ def select(path: Path, choices: Choices, report: Report) -> list[Selected]:
     """Return the files under a path that may hold documents."""
     files = list_files(path, report)
     alone = len(files) == 1 and len(files[0].path.parts) == 1
+    project = annotators.of_inception(files)
     readers: dict[File, Reader] = {}
-    in_project = any(map(layers.origin, files))
+    for file in project or (files if alone else _candidates(files, choices.format, report)):
+        with report.at(file):
+            try:
+                readers[file] = READERS[choices.format or recognise(file)]
+            except NoDocumentsError as error:
+                pass_over(file, error, report)
+    people = project or annotators.of_doccano([file for file in readers if readers[file].title == "doccano"])
+    unwanted = set(people)
     with report.at(path):
-        candidates = files if alone else _candidates(files, choices.format, report)
-        for file in _of_one_annotator(files, choices.annotator) if in_project else candidates:
-            with report.at(file):
-                try:
-                    readers[file] = READERS[choices.format or recognise(file)]
-                except NoDocumentsError as error:
-                    pass_over(file, error, report)
-    if alone and readers and (name := _partner_name(files[0], readers[files[0]])):
-        paths = (other for other in path.parent.iterdir() if _with_small_suffix(other.name) == name)
-        files = [file for other in paths if other != path for file in list_files(other, report)]
-    beside = {(file.path.parent, _with_small_suffix(file.path.name)): file for file in files}
-    selected = [
-        Selected(file, reader, beside.get((file.path.parent, _partner_name(file, reader))))
-        for file, reader in readers.items()
-    ]
-    partners = {one.partner for one in selected}
-    selected = [one for one in selected if one.file not in partners]
-    if any(one.reader.needs_partner for one in selected):
-        for one in selected:
-            if one.reader.title == PLAIN:
-                report.note(f"{one.file}: has no annotation file beside it.")
-    used = {name for one in selected for name in one.reader.options} | (
-        {"annotator"} if in_project else set()
+        unwanted -= annotators.choose(people, choices.annotator)
+    if alone and readers:
+        files = _beside(path, readers[files[0]].partner.replace("*", stem(files[0])), report)
+    selected = _with_partners(
+        {file: readers[file] for file in readers if file not in unwanted}, files, report
     )
+    used = {name for one in selected for name in one.reader.options} | ({"annotator"} if people else set())
     for name in ("columns", "annotator", "layer"):
         if selected and getattr(choices, name) and name not in used:
             report.note(f"{path}: {name}= does not apply to any file here, and had no effect.")
@@ -107,11 +98,31 @@ def stem(file: File) -> str:
     return re.sub(r"(?i)(\.ann\.json|\.[^.]*)$", "", file.path.name)
 
 
-def _partner_name(file: File, reader: Reader) -> str:
-    return _with_small_suffix(reader.partner.replace("*", stem(file)))
+def _beside(path: Path, name: str, report: Report) -> list[File]:
+    """Return the partner of a file that was named by itself, if it is there."""
+    spellings = (path.parent / spelling for spelling in (name, _lowered(name)))
+    return [file for other in filter(Path.is_file, spellings) for file in list_files(other, report)]
 
 
-def _with_small_suffix(name: str) -> str:
+def _with_partners(readers: dict[File, Reader], files: list[File], report: Report) -> list[Selected]:
+    """Give each file its partner from `files`. A partner is not read by itself."""
+    by_path = {file.path.parent / _lowered(file.path.name): file for file in files}
+    selected = [
+        Selected(
+            file, reader, by_path.get(file.path.parent / _lowered(reader.partner.replace("*", stem(file))))
+        )
+        for file, reader in readers.items()
+    ]
+    partners = {one.partner for one in selected}
+    selected = [one for one in selected if one.file not in partners]
+    if any(one.reader.needs_partner for one in selected):
+        for one in selected:
+            if one.reader.title == PLAIN:
+                report.note(f"{one.file}: has no annotation file beside it.")
+    return selected
+
+
+def _lowered(name: str) -> str:
     """Return a partner's name, however the case of its fixed part was typed."""
     return re.sub(r"(?i)\.txt$|^typesystem\.xml$", lambda match: match[0].lower(), name)
 
@@ -119,8 +130,11 @@ def _with_small_suffix(name: str) -> str:
 def _candidates(files: list[File], format: str | None, report: Report) -> Iterator[File]:
     """Yield the files of a folder that have a suffix of the given format, or of any."""
     files = [file for file in files if not _COMPANIONS.fullmatch(file.path.name.lower())]
-    annotated = {file.path.parent / stem(file) for file in files if by_name(file) in ("brat", "cdcp")}
     reader = READERS[format] if format else None
+    with_text = (".ann", ".ann.json", *(reader.suffixes if reader and reader.partner == "*.txt" else ()))
+    annotated = {
+        file.path.parent / stem(file) for file in files if file.path.name.lower().endswith(with_text)
+    }
     suffixes = reader.suffixes if reader else tuple(end for one in READERS.values() for end in one.suffixes)
     if reader and not any(file.path.name.lower().endswith(suffixes) for file in files):
         suffixes = ("",)  # the user's files have a suffix of their own
@@ -138,22 +152,6 @@ def _candidates(files: list[File], format: str | None, report: Report) -> Iterat
         more = f", like {len(rest)} more with that ending" if rest else ""
         with report.at(first):
             report.note(f"is not {kind}, and was passed over{more}.")
-
-
-def _of_one_annotator(files: list[File], annotator: str | None) -> Iterator[File]:
-    """Yield one person's files of an exported INCEpTION project, each under its document's id."""
-    origins = {file: origin for file in files if (origin := layers.origin(file))}
-    people = sorted({person for _, person in origins.values()} - {"INITIAL_CAS"})  # that one is the import
-    if annotator is None and len(people) > 1:
-        raise InputError(
-            f"holds the work of several annotators: {', '.join(map(show, people))}. "
-            f"Choose one, as in annotator={show(people[0])} (--annotator)."
-        )
-    if annotator is not None and annotator not in people:
-        raise unknown("annotator", annotator, people)
-    for file, (document, person) in origins.items():
-        if person in people and annotator in (None, person):
-            yield replace(file, longer_id=document.rpartition(".")[0])
 
 
 def _with_distinct_ids(selected: list[Selected]) -> list[Selected]:

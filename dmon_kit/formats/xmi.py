@@ -26,6 +26,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def read(file: File, type_system: File | None, report: Report, layer: str | None) -> Iterator[Document]:
     """Yield the file's one document. Without a type system, every feature is read as text."""
     cassis, root = require("cassis", "inception"), markup.parse(file)
+    _drop_absent_members(root, report)
     try:  # cassis gets only what `markup` has accepted
         with warnings.catch_warnings(action="ignore"):
             types = _declared_types(type_system) if type_system else _types_in(root)
@@ -45,6 +46,16 @@ def read(file: File, type_system: File | None, report: Report, layer: str | None
     if others := sum(("next" if "sofa" in one.attrib else "target") in one.attrib for one in root):
         report.note(f"{others} links in slots or chains were left out. The kit reads layers of relations.")
     yield layers.document(file.id, cas.sofa_string, found, layer, report)
+
+
+def _drop_absent_members(root: Element, report: Report) -> None:
+    """A script that removes annotations may leave their ids in the view, which cassis refuses."""
+    ids = {element.get(_ID) for element in root}
+    for view in root.iterfind("{http:///uima/cas.ecore}View"):
+        members = view.get("members", "").split()
+        if absent := len(set(members) - ids):
+            report.note(f"lists {absent} annotations that it does not hold.")
+            view.set("members", " ".join(filter(ids.__contains__, members)))
 
 
 @lru_cache(maxsize=1)  # a folder's files share one, and it is slow to load

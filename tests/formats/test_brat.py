@@ -43,6 +43,11 @@ def test_the_quoted_text_tells_how_offsets_count(read, text, first, second):
     assert [unit.text for unit in doc.units] == ["One.", "Two."]
 
 
+def test_accents_may_have_been_decomposed(read):
+    doc = read(ANN, TEXT.replace("é", "e\u0301"))
+    assert [unit.text for unit in doc.units] == ["Plant trees.", "They cool cafe\u0301s", "roots lift paving"]
+
+
 def test_fragments_become_one_unit(read):
     assert read("T1\tClaim 6 12;13 17\ttrees. They").units[0].text == "trees.\nThey"
     with pytest.warns(FormatWarning, match="line 1: T1 is in fragments"):

@@ -67,6 +67,16 @@ def test_what_a_document_cannot_hold_is_noted(put, more, note):
     assert doc.links == [dk.Link(1, 0, "support")]
 
 
+def test_doccano_exports_a_file_for_each_annotator(put, zipped):
+    files = {"ann.jsonl": example(), "bob.jsonl": example(relations=[])}
+    path = put("export.zip", zipped(files))
+    with pytest.raises(dk.InputError, match="several annotators: 'ann', 'bob'"):
+        dk.read(path)
+    assert [len(doc.links) for name in ("ann", "bob") for doc in dk.read(path, annotator=name)] == [1, 0]
+    files["bob.jsonl"] = example().replace('"id": 1, "text"', '"id": 2, "text"')
+    assert len(dk.read(put("parts.zip", zipped(files)))) == 2
+
+
 # Label Studio
 
 
@@ -163,6 +173,7 @@ def test_aif_units_stand_where_they_were_said(put, gist, tmp_path, source):
     put("a.json", json.dumps(data))
     with pytest.warns(FormatWarning, match="are no units or links"):
         (doc,) = dk.read(tmp_path)
+    assert not any("passed over" in note for note in dk.inspect(tmp_path, "aif").notes)
     assert (doc.text, gist(doc)) == ("Plant trees & more.\nThey cool.", (UNITS, [(1, 0, "support")]))
     assert doc.units[1].attributes == {"proposition": "trees cool streets"}
 
@@ -241,6 +252,13 @@ def test_cassis_opens_an_export(tmp_path, trees):
     links = cassis.load_cas_from_xmi(tmp_path / "out/trees.xmi", types).select("custom.Relation")
     found = {(k.Governor.get_covered_text(), k.label, k.Dependent.label) for k in links}
     assert found == {("They cool cafés", "support", "Claim"), ("roots lift paving", "attack", "Claim")}
+
+
+def test_an_xmi_view_may_list_annotations_that_are_gone(put, tmp_path, trees):
+    dk.write(trees, tmp_path / "trees.xmi")
+    path = put("trees.xmi", (tmp_path / "trees.xmi").read_bytes().replace(b'members="', b'members="99 '))
+    with pytest.warns(FormatWarning, match="lists 1 annotations that it does not hold"):
+        assert dk.read(path) == [trees]
 
 
 def test_an_exported_project_is_read_for_one_annotator(cases, put, zipped, trees, tmp_path):
