@@ -8,6 +8,7 @@ import pytest
 
 import dmon_kit as dk
 from dmon_kit.formats import FormatWarning
+from dmon_kit.segmentation.sentences import SentenceSplitter
 
 pytestmark = pytest.mark.filterwarnings("error::dmon_kit.formats.FormatWarning")
 HEADERS = {
@@ -178,3 +179,9 @@ def test_a_brat_export_keeps_to_what_brat_opens(cases, tmp_path):
     assert (tmp_path / "out/annotation.conf").read_bytes().isascii()
     assert "| Prémisse" in (tmp_path / "out/visual.conf").read_text("utf-8")
     assert dk.read(tmp_path / "out") == docs
+
+
+def test_a_wrapped_scientific_text_has_its_four_sentences(cases):
+    (doc,) = dk.read(cases / "sentences.txt")
+    ends = [unit.text.split()[-1] for unit in SentenceSplitter().predict(doc).units]
+    assert ends == ["B.", "differ.", "years.", "above."]
