@@ -18,7 +18,7 @@ test: $(INSTALLED)  ## the quick checks
 	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test-all: $(INSTALLED)  ## the slow checks: every notebook, the manual, the browser, the wheel
-	$(BIN)/pytest -q -n 2 --maxschedchunk 1 -m slow --durations=10
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m slow --durations=10
 
 redraw: $(INSTALLED)  ## redraw results/cpu from its records, and store the notebooks with fresh outputs
 	$(BIN)/dmon reproduce --profile cpu --no-train
@@ -35,7 +35,7 @@ pins: $(INSTALLED)  ## resolve constraints.txt for every platform, from the olde
 
 test-lowest: $(INSTALLED)  ## the quick tests, at the lowest version of each dependency
 	$(BIN)/uv venv --clear --python $(BIN)/python build/lowest
-	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct -e ".[excel,openai,slurm]"
+	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct -e ".[excel,inception,openai,slurm]"
 	$(BIN)/uv pip install --python build/lowest hypothesis playwright pytest pytest-xdist
 	build/lowest/bin/pytest -q -n 2 -m "not slow"
 

@@ -29,8 +29,8 @@ Results = Annotated[str | None, Option(help="The folder for records, tables and 
 Format = Annotated[
     str | None,
     Option(
-        help="The output's format: brat, conll, csv, jsonl, doccano, label-studio, aif, xaif or xmi. "
-        "By default its suffix, or else brat."
+        help="The output's format: brat, conll, csv, jsonl, doccano, label-studio, aif, xaif or xmi; "
+        "to look at, html, png, svg or pdf. By default its suffix, or else brat."
     ),
 ]
 _RECOGNISED = "The input's format, such as conll or doccano. By default it is recognised."
@@ -57,7 +57,7 @@ def reproduce(
     changes: Changes = None,
     workers: Annotated[int, Option(help="Processes that train side by side.")] = 1,
     slurm: Annotated[
-        str | None, Option(help="Train on Slurm, with submitit's parameters: '{gpus_per_node: 1}'.")
+        str | None, Option(help="Train on Slurm, with sbatch's options: '{gpus-per-node: 1, mem: 32G}'.")
     ] = None,
     train: Annotated[bool, Option(help="Train what has no record, or only draw what has one.")] = True,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs done and missing, and stop.")] = False,
@@ -143,10 +143,16 @@ def train(
 @app.command()
 def predict(
     path: Source,
-    model: Annotated[Path, Option("--model", "-m", help="The folder of a trained relation model.")],
-    output: Annotated[Path, Option("--output", "-o", help="A new file or folder.")],
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", help="A trained relation model, if not the one that comes with the kit."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A new file or folder. Without one, the arguments are printed."),
+    ] = None,
     segmenter: Annotated[
-        Path | None, Option(help="A trained segmenter; by default, sentences are units.")
+        str | None, Option(help="A trained segmenter. With --model and without this, sentences are units.")
     ] = None,
     format: Format = None,
     device: Device = None,
@@ -158,14 +164,34 @@ def predict(
     columns: Columns = None,
     annotator: Annotator = None,
     layer: Layer = None,
+    types: Annotated[bool, Option("--types", help="Also replace the unit types that the input has.")] = False,
+    across_paragraphs: Annotated[
+        bool, Option("--across-paragraphs", help="Let the shipped model link units of different paragraphs.")
+    ] = False,
 ) -> None:
     """Predict the links of each document, after finding its units if it has none."""
     from dmon_kit.formats import iter_documents
+    from dmon_kit.formats.outline import outline
     from dmon_kit.pipeline import annotate
     from dmon_kit.progress import track
+    from dmon_kit.ready import is_shipped
+    from dmon_kit.relations.settings import check_size
 
-    given = iter_documents(path, **_choices(input_format, columns, annotator, layer))
-    docs = annotate(given, segmenter, model=model, device=device, int8=int8)
+    choices = _choices(input_format, columns, annotator, layer)
+    if (model and not is_shipped(model)) or across_paragraphs:  # now, and not after hours of work
+        with warnings.catch_warnings(action="ignore"):
+            check_size(iter_documents(path, **choices))
+    how: dict[str, Any] = {
+        "device": device,
+        "int8": int8,
+        "types": types,
+        "across_paragraphs": across_paragraphs,
+    }
+    docs = annotate(iter_documents(path, **choices), segmenter, model=model, **how)
+    if output is None:
+        for doc in docs:
+            print(outline(doc), flush=True)
+        return
     dk.write(track(docs, "documents"), output, format, overwrite=overwrite)
     print(f"Wrote {output}")
 
@@ -202,6 +228,21 @@ def convert(
 
 
 @app.command()
+def check(
+    device: Device = None,
+    backbone: Annotated[str | None, Option(help="A Hugging Face name or folder, if not MiniLM-L6.")] = None,
+) -> None:
+    """Train each kind of model briefly on a device, compare it with the CPU, and resume and save it."""
+    from dmon_kit import check as checking
+
+    failed = 0
+    for name, passed, found in checking.check(device, backbone):
+        print(f"{'passed' if passed else 'FAILED'}  {name}: {found}", flush=True)
+        failed += not passed
+    raise typer.Exit(min(failed, 1))
+
+
+@app.command()
 def bench(
     corpus: Annotated[str, Option(help="The corpus whose documents are timed.")] = "abstrct",
     backbone: Annotated[str | None, Option(help="A Hugging Face name or folder, if not MiniLM-L6.")] = None,
@@ -209,10 +250,16 @@ def bench(
     repeats: Annotated[int, Option(min=1)] = 3,
     results: Results = None,
     overwrite: Overwrite = False,
+    only: Annotated[
+        list[str] | None, Option(help="Measure only 'redraw' or 'ready', and keep the rest of the file.")
+    ] = None,
 ) -> None:
     """Time the kit beside a plain reading of the paper, and write benchmark.json and its figure."""
-    from dmon_kit.benchmark.suite import benchmark
+    from dmon_kit.benchmark.suite import benchmark, update
 
+    if only:
+        print(yaml.safe_dump(update(only, repeats, results), sort_keys=False))
+        return
     found = benchmark(corpus, backbone, documents, repeats, results, overwrite=overwrite)
     print(
         "Times as fast as the plain reading:",

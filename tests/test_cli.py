@@ -1,6 +1,7 @@
 import errno
 import io
 import json
+import re
 import subprocess
 import sys
 import warnings
@@ -9,7 +10,7 @@ import pytest
 import torch
 
 import dmon_kit as dk
-from dmon_kit import cli
+from dmon_kit import check, cli
 from dmon_kit.backbone import int8
 from dmon_kit.relations.predictor import RelationModel
 
@@ -172,3 +173,39 @@ def test_a_killed_export_leaves_the_earlier_one(tmp_path, name):
     )
     assert subprocess.run([sys.executable, "-c", code, tmp_path / name]).returncode == -9
     assert [doc.id for doc in dk.read(tmp_path / name)] == ["earlier"]
+
+
+def test_predict_needs_no_model_and_prints_or_writes_a_page(dmon, tmp_path):
+    (tmp_path / "bus.txt").write_text("The night bus must stay. Nurses need it\nto get home.")
+    status, printed = dmon("predict", "bus.txt")
+    assert (status, re.sub(r" \(\d\.\d\d\)", "", printed).splitlines()) == (
+        0,
+        [
+            "bus",
+            "  0. claim: The night bus must stay.",
+            "  1. premise: Nurses need it to get home.",
+            "       -> 0 support",
+        ],
+    )
+    assert (
+        dmon("predict", "bus.txt", "-o", "bus.html")[0]
+        == dmon("predict", "bus.txt", "-o", "bus.jsonl")[0]
+        == 0
+    )
+    assert "<svg" in (tmp_path / "bus.html").read_text("utf-8")
+    assert dk.read(tmp_path / "bus.jsonl")[0].units == dk.mine((tmp_path / "bus.txt").read_text()).units
+
+
+def test_too_long_a_document_stops_predict_before_any_work(dmon, texts, sample, tmp_path, monkeypatch):
+    long = dk.Document("long", "a " * 501, [dk.Unit(2 * k, 2 * k + 1, "a") for k in range(501)])
+    dk.write([*sample.splits["train"], long], tmp_path / "many.jsonl")
+    monkeypatch.delattr(RelationModel, "predict_many")
+    assert "'long' has 501 units" in dmon("predict", "many.jsonl", "-m", "model", "-o", "out.jsonl")[0]
+
+
+def test_check_exits_with_1_if_anything_fails(dmon, tiny_backbone, monkeypatch):
+    monkeypatch.setattr(check, "KINDS", {})
+    status, printed = dmon("check", "--device", "cpu", "--backbone", tiny_backbone)
+    assert (status, printed) == (0, "passed  recomputed activations on cpu: differences: gradient 0\n")
+    monkeypatch.setattr(check, "TOLERANCE", -1)
+    assert dmon("check", "--device", "cpu", "--backbone", tiny_backbone)[0] == 1

@@ -1,6 +1,7 @@
 """The wheel, in a new environment outside the checkout, runs the whole demo."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -35,6 +36,10 @@ def test_the_wheel_runs_the_demo(tmp_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith(("DMON_", "PYTHON"))}
     print(run(scripts / "dmon", "reproduce", "--profile", "demo", cwd=work, env=env))
 
+    first = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1]
+    run(scripts / "python", "-c", first, cwd=work, env=env)
+    assert (work / "argument.png").read_bytes().startswith(b"\x89PNG")
+
     demo = work / "results/demo"
     expected = [f"tables/{name}.{kind}" for name in TABLES for kind in ("csv", "md", "tex")]
     expected += [f"figures/{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")]
@@ -50,13 +55,34 @@ def test_the_wheel_runs_the_demo(tmp_path):
 
 def test_the_pins_and_the_conda_environment_cover_the_dependencies():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    pins = dict(
-        line.lower().replace("_", "-").split("==")
-        for line in (ROOT / "constraints.txt").read_text().splitlines()
-    )
+    pins = [Requirement(line) for line in (ROOT / "constraints.txt").read_text().splitlines()]
     conda = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     renamed = {"torch": "pytorch", "matplotlib": "matplotlib-base", "seaborn": "seaborn-base"}
     renamed |= {"huggingface-hub": "huggingface_hub", "graphviz": "python-graphviz"}
     for needed in map(Requirement, project["dependencies"]):
-        assert pins[needed.name] in needed.specifier
+        versions = [one.version for pin in pins if pin.name == needed.name for one in pin.specifier]
+        assert versions and all(version in needed.specifier for version in versions)
         assert renamed.get(needed.name, needed.name) in conda
+
+
+def resolved(*options):
+    """Ask uv which wheels it would install. It reads their descriptions only."""
+    env = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0", "UV_SYSTEM_CERTS": "1"}
+    command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--no-annotate", "--no-header"]
+    return run(*command, "--only-binary", ":all:", *options, cwd=ROOT, env=env).splitlines()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", ["linux", "macos", "windows"])
+@pytest.mark.parametrize("python", ["3.11.0", "3.12", "3.13"])
+def test_the_pins_have_wheels_for_every_platform_and_python(platform, python):
+    where = ["--python-platform", platform, "--python-version", python]
+    pins = {line.partition(" ;")[0] for line in (ROOT / "constraints.txt").read_text().splitlines()}
+    assert set(resolved("--extra", "dev", "-c", "constraints.txt", *where)) <= pins
+
+
+@pytest.mark.slow
+def test_colab_may_keep_its_kernel_and_widgets(tmp_path):
+    colab = ["ipykernel==6.17.1", "ipywidgets==7.7.1", "ipython==7.34.0"]
+    (tmp_path / "colab.txt").write_text("\n".join(colab))
+    assert set(colab) <= set(resolved("-c", tmp_path / "colab.txt", "--python-version", "3.12"))

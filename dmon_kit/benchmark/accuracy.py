@@ -21,7 +21,7 @@ def int8_scores(folder: Path) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for record in map(Record.read, sorted([*folder.glob("runs/*.json"), *folder.glob("search/*.json")])):
         saved, config = folder / "models" / record.id, record.config
-        named = config["corpus"] in NAMES and available(config["corpus"])
+        named = config["corpus"] in NAMES and available(config["corpus"], config["protocol"])
         if record.task != "relations" or not named or not saved.exists():
             continue
         corpus = load_corpus(config["corpus"], protocol=config["protocol"])

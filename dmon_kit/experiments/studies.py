@@ -122,9 +122,12 @@ class Study(Parameters):
             tidy.frame(
                 [row for run, how in cells for row in tidy.rows_of(run, **how)]
             )  # fail early, if at all
-            for name in {run.corpus for run in runs if isinstance(run.corpus, str) and not run.done}:
-                if self.accept_terms and not available(name):
-                    load_corpus(name, accept_terms=True)
+            named = {
+                (run.corpus, run.protocol) for run in runs if isinstance(run.corpus, str) and not run.done
+            }
+            for name, protocol in named:
+                if self.accept_terms and not available(name, protocol):
+                    load_corpus(name, protocol=protocol, accept_terms=True)
             finish_all(runs, self.workers, self.slurm)
         return tidy.frame([row for run, how in cells for row in tidy.rows_of(run, **how)])
 

@@ -9,7 +9,18 @@ from pathlib import Path
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError, unknown
 from dmon_kit.files import as_path, staged
-from dmon_kit.formats import aif_export, brat, conll, doccano, folders, jsonl, label_studio, table, xmi
+from dmon_kit.formats import (
+    aif_export,
+    brat,
+    conll,
+    doccano,
+    folders,
+    jsonl,
+    label_studio,
+    pictures,
+    table,
+    xmi,
+)
 from dmon_kit.formats.losses import Losses
 from dmon_kit.formats.report import FormatWarning
 
@@ -25,9 +36,11 @@ _WRITERS: dict[str, Callable[[Iterable[Document], Path, Losses], None]] = {
     "xmi": xmi.write,
 }
 _SUFFIXES = {"": "brat", ".brat": "brat", ".conll": "conll", ".csv": "csv", ".jsonl": "jsonl", ".xmi": "xmi"}
+_SUFFIXES |= {f".{name}": name for name in pictures.WRITERS}
 # These write a folder, unless the path has the suffix of their one document's file.
 _FOLDERS = {"brat": None, "aif": ".json", "xaif": ".json", "xmi": ".xmi"}
-FORMATS = tuple(_WRITERS)
+FORMATS = tuple(_WRITERS)  # those that are read back
+_WRITERS |= pictures.WRITERS
 
 
 def write(
@@ -37,17 +50,20 @@ def write(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Write documents, one at a time, in one of `FORMATS`.
+    """Write documents, one at a time, in one of `FORMATS`, or as a picture or an HTML page.
 
     The format defaults to the path's suffix, and to brat if it has none. A `FormatWarning` lists what
     the format cannot hold. `overwrite` replaces a file, or a folder that holds only an earlier export.
     """
     path = as_path(path).resolve()
     if not format and path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{path}: end the name in .conll, .csv or .jsonl, or choose a format: {FORMATS}.")
+        raise InputError(
+            f"{path}: end the name in .conll, .csv or .jsonl, or to look at it in .html or .png, "
+            f"or choose a format: {FORMATS}."
+        )
     format = (format or _SUFFIXES[path.suffix.lower()]).lower()
-    if format not in FORMATS:
-        raise unknown("format", format, FORMATS)
+    if format not in _WRITERS:
+        raise unknown("format", format, _WRITERS)
     losses = Losses()
     try:
         _check_target(path, format)

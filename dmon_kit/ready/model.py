@@ -37,6 +37,7 @@ Answer = TypeVar("Answer", Link, Unit)
 PASSAGE = 30  # sentences or units. A longer paragraph is read in parts, so that time grows only with length
 CONTEXT = 200  # characters that the linker is shown before a passage's first unit and after its last
 CLAUSE = 3  # words, at least, on each side of a cut inside a sentence
+SURE = 0.9  # the tagger's chance that such a cut needs, chosen on dev
 
 
 class ReadySegmenter(Segmenter):
@@ -81,7 +82,7 @@ class ReadyLinker(RelationModel):
         for doc in docs:
             units: list[Unit] = []
             links: list[Link] = []
-            parts = list(self._passages(doc))
+            parts = list(self.passages(doc))
             for part, found in zip(parts, super().predict_many(parts, types=types), strict=True):
                 at = len(units)
                 links += [
@@ -107,7 +108,7 @@ class ReadyLinker(RelationModel):
         confidence = 1 / (1 + np.exp(-slope * log_odds(answer.confidence) - shift))
         return replace(answer, confidence=round(float(confidence), 4))
 
-    def _passages(self, doc: Document) -> Iterator[Document]:
+    def passages(self, doc: Document) -> Iterator[Document]:
         """Yield documents that hold `doc`'s units in order, each with the text of its paragraph near them."""
         if not self.structure.inside_paragraphs:
             yield doc
@@ -139,6 +140,6 @@ def _clauses(p: np.ndarray) -> list[Span]:
     """Map the chances (words, tags) of one sentence to the words of its units."""
     cuts = [0]
     for k in range(CLAUSE, len(p) - CLAUSE + 1):
-        if p[k, BEGIN] > 0.5 and k - cuts[-1] >= CLAUSE:
+        if p[k, BEGIN] > SURE and k - cuts[-1] >= CLAUSE:
             cuts.append(k)
     return [(a, b) for a, b in pairwise([*cuts, len(p)]) if p[a:b, OUTSIDE].mean() < 0.5]

@@ -15,7 +15,7 @@ def scores_of(model: RelationModel, doc: Document) -> Scores:
     if not isinstance(model, ReadyLinker) or not doc.units:
         return model.scores_of(model.prepare([doc]))[0]
     check_size([doc])
-    passages = list(model._passages(doc))
+    passages = list(model.passages(doc))
     parts = model.scores_of(model.prepare(passages))
     unread = torch.zeros(len(doc.units), len(doc.units), len(model.labels))
     unread[..., 0] = CERTAIN

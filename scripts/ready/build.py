@@ -1,0 +1,87 @@
+"""Train the shipped model, pack it into the package, and choose its threshold and calibration on dev."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from data import DEV, mixture, part
+from sklearn.linear_model import LogisticRegression
+
+import dmon_kit as dk
+from dmon_kit.backbone import Backbone
+from dmon_kit.backbone.changes import save_changes
+from dmon_kit.document import Document
+from dmon_kit.ready import SHIPPED
+from dmon_kit.ready.model import ReadyLinker, ReadySegmenter, log_odds
+from dmon_kit.saving import write_config
+from dmon_kit.segmentation.graph_scores import match, score_graphs
+from dmon_kit.settings import MINILM
+
+THRESHOLDS = (0.5, 0.35, 0.2)
+RESULTS = "results/ready"
+OVERLAP = 0.5  # a unit counts as found if it shares this much with a gold one
+_BOTH: dict[str, Any] = {
+    "backbone": MINILM,
+    "backbone_revision": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "frozen_layers": 3,
+    "backbone_learning_rate": 1.5e-4,
+    "precision": "fp32",
+}
+RECIPES: dict[str, dict[str, Any]] = {
+    "relations": _BOTH | {"system": "dmon-plus", "types": True, "structure": "forest", "epochs": 3},
+    "segmentation": _BOTH | {"system": "segmenter", "width": 64, "epochs": 3},
+}
+
+
+def pack(task: str) -> dict[str, Any]:
+    """Write one of the two models into the package. Its training resumes, and is not repeated once done."""
+    model = dk.train(mixture(), "cpu", results=RESULTS, **RECIPES[task]).model
+    SHIPPED[task].mkdir(exist_ok=True)
+    save_changes(model.network, Backbone.pretrained(model.settings), SHIPPED[task])
+    write_config(SHIPPED[task], model.config)
+    return model.config
+
+
+def outcomes(gold: Sequence[Document], mined: Sequence[Document]) -> dict[str, np.ndarray]:
+    """Return (answers, 2) for links and for types: each one's confidence, and whether it is right."""
+    links, types = [], []
+    for truth, guess in zip(gold, mined, strict=True):
+        names = match(truth, guess, OVERLAP)
+        right = {(link.source, link.target, link.label) for link in truth.links}
+        links += [(k.confidence, (names[k.source], names[k.target], k.label) in right) for k in guess.links]
+        units = zip(guess.units, names, strict=True)
+        types += [(unit.confidence, i >= 0 and truth.units[i].label == unit.label) for unit, i in units]
+    return {"links": np.array(links, float), "types": np.array(types, float)}
+
+
+def tune() -> dict[str, Any]:
+    """Each kind of text counts alike for the threshold. The calibration is Platt scaling."""
+    segmenter, linker = ReadySegmenter(), ReadyLinker()
+    dev = [part(name, "dev") for name in DEV]
+    segmented = [list(map(segmenter.predict, docs)) for docs in dev]
+
+    @cache
+    def linked(threshold: float) -> list[list[Document]]:
+        linker.threshold = threshold
+        return [list(linker.predict_many(docs)) for docs in segmented]
+
+    def merit(threshold: float) -> float:
+        pairs = zip(dev, linked(threshold), strict=True)
+        return fmean(score_graphs(gold, docs, OVERLAP)["link_f1"] for gold, docs in pairs)
+
+    threshold = max(THRESHOLDS, key=merit)
+    found = outcomes([*chain(*dev)], [*chain(*linked(threshold))])
+    fits = {kind: LogisticRegression().fit(log_odds(rows[:, :1]), rows[:, 1]) for kind, rows in found.items()}
+    calibration = {
+        kind: [round(fit.coef_.item(), 4), round(fit.intercept_.item(), 4)] for kind, fit in fits.items()
+    }
+    return {"threshold": threshold, "calibration": calibration}
+
+
+if __name__ == "__main__":
+    pack("segmentation")
+    config = pack("relations")
+    write_config(SHIPPED["relations"], config | tune())
