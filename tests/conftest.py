@@ -49,12 +49,13 @@ def real_corpus():
 def tiny_backbone(tmp_path_factory, sample):
     """The folder of an untrained two-layer BERT of width 32 that knows the sample's words."""
     import torch
-    from transformers import BertConfig, BertModel, BertTokenizer
+    from transformers import BertConfig, BertModel, BertTokenizerFast
 
     folder = tmp_path_factory.mktemp("backbone") / "tiny-bert"
     text = " ".join(doc.text for docs in sample.splits.values() for doc in docs).lower()
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set(re.findall(r"\w+|[^\w\s]", text)))]
-    BertTokenizer(vocab={word: k for k, word in enumerate(words)}).save_pretrained(folder)
+    (folder.parent / "vocab.txt").write_text("\n".join(words), "utf-8")
+    BertTokenizerFast.from_pretrained(folder.parent).save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
     BertModel(BertConfig(vocab_size=len(words), **sizes)).save_pretrained(folder)

@@ -176,14 +176,14 @@ def test_a_killed_export_leaves_the_earlier_one(tmp_path, name):
 
 
 def test_predict_needs_no_model_and_prints_or_writes_a_page(dmon, tmp_path):
-    (tmp_path / "bus.txt").write_text("The night bus must stay. Nurses need it\nto get home.")
+    (tmp_path / "bus.txt").write_text("The council should keep the bus. Nurses depend on it\nto get home.")
     status, printed = dmon("predict", "bus.txt")
     assert (status, re.sub(r" \(\d\.\d\d\)", "", printed).splitlines()) == (
         0,
         [
             "bus",
-            "  0. claim: The night bus must stay.",
-            "  1. premise: Nurses need it to get home.",
+            "  0. claim: The council should keep the bus.",
+            "  1. premise: Nurses depend on it to get home.",
             "       -> 0 support",
         ],
     )

@@ -50,7 +50,7 @@ def test_paragraphs_are_read_apart_unless_asked():
 
     apart = TREES.replace(". ", ".\n\n")
     across = dk.mine(apart, SentenceSplitter(), across_paragraphs=True)
-    assert edges(across) == edges(first) != []
+    assert edges(across) == [(1, 0, "support"), (2, 0, "support")]
     assert dk.mine(apart, SentenceSplitter()).links == []
 
 

@@ -54,7 +54,7 @@ class File:
     def encoding(self) -> str:
         """UTF-16 if the file has its byte-order mark, else UTF-8 if it is valid, else Windows-1252."""
         with self.open() as stream:
-            read = UnicodeDammit(stream.read(), user_encodings=["utf-8", "cp1252"])
+            read = UnicodeDammit(stream.read() or b" ", user_encodings=["utf-8", "cp1252"])  # it fails on b""
             found, text = read.original_encoding or "", (read.unicode_markup or "")[:4096]
             binary = text.count("\0") > max(len(text) // 20, 1)
             if binary or found not in _ENCODINGS or read.detector.sniffed_encoding not in (None, found):

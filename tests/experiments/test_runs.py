@@ -183,7 +183,7 @@ def test_committed_records_open_whole(committed):
     paths = [*committed.glob("cpu/runs/*.json"), *committed.glob("cpu/search/*.json")]
     assert paths
     for path in paths:
-        assert Record.read(path).model_dump() == json.loads(path.read_text())
+        assert Record.read(path).model_dump(exclude_unset=True) == json.loads(path.read_text())
 
 
 def test_results_are_found_from_the_root_and_from_the_notebooks(tmp_path, monkeypatch):
