@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -116,6 +117,7 @@ PINNED = {
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors draw other dropout masks")
+@pytest.mark.skipif(version("transformers") < "5", reason="it draws other starting weights")
 @pytest.mark.parametrize("case", PINNED[1])
 def test_results_change_only_with_the_revision(tiny, case):
     encoder, _, plain = case.partition(", ")

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dmon_kit as dk
-from dmon_kit import backbone as backbones
 from dmon_kit.backbone import Backbone
 from dmon_kit.backbone.tokens import in_windows, tokenize
 from dmon_kit.baselines.encoders import ENCODERS
@@ -94,7 +93,7 @@ def test_recomputing_activations_gives_the_same_gradients(build, sample, monkeyp
         return {name: p.grad for name, p in model.network.named_parameters() if p.grad is not None}
 
     kept = gradients()
-    monkeypatch.setattr(backbones, "RECOMPUTE_ABOVE", 0)
+    monkeypatch.setattr(Backbone, "recompute_above", 0)
     torch.testing.assert_close(gradients(), kept)
     assert any("layer.0" in name for name in kept) == (frozen_layers == 0)
 

@@ -159,7 +159,7 @@ def test_a_model_without_its_tokeniser_is_refused(tiny_run, tmp_path, listed):
         (folder / "config.json").write_text(json.dumps({"format": 1} | tiny_run.model.config))
     for name in ("tokenizer.json", "vocab.txt"):
         (folder / "backbone" / name).unlink(missing_ok=True)
-    with pytest.raises(dk.InputError, match=r"tokenizer\.json is missing"):
+    with pytest.raises(dk.InputError, match=r"tokenizer\.json is missing|has no tokenizer\.json"):
         dk.load(folder)
 
 

@@ -15,7 +15,7 @@ from dmon_kit.relations.structure import Structure
 
 @pytest.fixture(scope="module")
 def typed_run(tmp_path_factory, tiny):
-    changes = tiny | {"epochs": 8, "learning_rate": 3e-3, "backbone_learning_rate": 3e-3}
+    changes = tiny | {"epochs": 3, "learning_rate": 3e-3, "backbone_learning_rate": 3e-3}
     return dk.train("sample", "demo", types=True, results=tmp_path_factory.mktemp("runs"), **changes)
 
 
@@ -28,10 +28,10 @@ def document(name, links, text="a b c d"):
     return dk.Document(name, text, units, [dk.Link(i, j, "support") for i, j in links])
 
 
-def test_types_are_learnt_recorded_and_predicted_by_the_saved_model(typed_run, sample):
+def test_types_are_recorded_and_predicted_by_the_saved_model(typed_run, sample):
     docs = sample.splits["test"]
     predicted = list(typed_run.model.predict_many(docs, types=True))
-    assert typed_run.metrics["test"]["type_f1"] > 55  # calling every unit a premise gives about 44
+    assert "type_f1" in typed_run.metrics["test"]
     assert dk.score(docs, predicted) == typed_run.metrics["test"]
     assert typed_run.record.types["test"] == {doc.id: [unit.label for unit in doc.units] for doc in predicted}
     assert all(0.5 <= unit.confidence <= 1 for doc in predicted for unit in doc.units)
@@ -132,11 +132,11 @@ def test_an_ensemble_takes_the_mean_of_any_members_that_give_probabilities(typed
         dk.Ensemble([typed_run])
 
 
-def test_the_bag_of_words_finds_by_its_words_a_claim_that_stands_anywhere():
+def test_a_claim_that_stands_anywhere_is_found_by_its_words(tiny):
     def documents(split, count):
         for k in range(count):
             claim = k % 4
-            text = " ".join("c" if i == claim else "p" for i in range(4))
+            text = " ".join("a" if i == claim else "s" for i in range(4))
             doc = document(f"{split}{k}", [(i, claim) for i in range(4) if i != claim], text)
             yield with_types(doc, ["claim" if i == claim else "premise" for i in range(4)])
 
@@ -146,3 +146,5 @@ def test_the_bag_of_words_finds_by_its_words_a_claim_that_stands_anywhere():
     )
     assert words["link_f1"] == words["type_f1"] == 100
     assert position["link_f1"] < 50
+    learnt = dk.train(corpus, "demo", types=True, **tiny | {"learning_rate": 1e-2, "epochs": 3})
+    assert learnt.metrics["test"]["type_f1"] > 90  # calling every unit a premise gives 43

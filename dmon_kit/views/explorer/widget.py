@@ -226,7 +226,11 @@ class Explorer(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """Add a picture, for GitHub and wherever else widgets do not render."""
-        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        if hasattr(super(), "_repr_mimebundle_"):
+            data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        else:  # ipywidgets 7, as on Colab
+            view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+            data, metadata = {"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": view}, {}
         if self._entry:
             data["image/png"] = preview(self.figure(graph=len(self._entry.doc.units) <= 30))
         return data, metadata
