@@ -117,7 +117,7 @@ PINNED = {
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors draw other dropout masks")
-@pytest.mark.skipif(version("transformers") < "5", reason="it draws other starting weights")
+@pytest.mark.skipif(version("transformers") < "5", reason="the numbers are those of transformers 5")
 @pytest.mark.parametrize("case", PINNED[1])
 def test_results_change_only_with_the_revision(tiny, case):
     encoder, _, plain = case.partition(", ")
