@@ -5,7 +5,11 @@ import pandas as pd
 from dmon_kit.experiments.results import reported
 from dmon_kit.experiments.variants import short
 
-SPREAD = "Our scores are means over seeds, ± the standard deviation where there are several."
+
+def spread(rows: pd.DataFrame) -> str:
+    """Say what a table's means are taken over."""
+    over = "seeds and folds" if "fold" in rows and rows.fold.notna().any() else "seeds"
+    return f"Our scores are means over {over}, ± the standard deviation where there are several."
 
 
 def labelled(scores: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from dmon_kit.experiments.variants import embedding_name, short
 from dmon_kit.segmentation.scores import weighted_f1
 from dmon_kit.segmentation.settings import SOURCES
 from dmon_kit.segmentation.words import INSIDE
-from dmon_kit.views.captions import SPREAD, labelled, profile_of, seeds_done, setup_of
+from dmon_kit.views.captions import labelled, profile_of, seeds_done, setup_of, spread
 from dmon_kit.views.style import GREEN, GREY, ORANGE, PAGE, Plot, styled
 from dmon_kit.views.table import NOT_RUN, Score, Table, summarised
 
@@ -33,7 +33,7 @@ def segmentation_table(scores: pd.DataFrame) -> Table:
     ]
     metrics = {"Weighted F1": "weighted_f1", "Macro-F1": "macro_f1", "Span F1": "span_f1"}
     notes = [
-        SPREAD,
+        spread(rows),
         "Tokens are words and punctuation, without padding. A span counts if both its ends are right.",
         "Input vectors are the encoder's own static word table, and stand in for no published cell.",
     ]
@@ -87,7 +87,10 @@ def chain_table(scores: pd.DataFrame) -> Table:
     return Table(
         " ".join(["From raw text to links.", _basis(rows), *models]),
         _lines(rows, ["System"], metrics),
-        [SPREAD, "A link counts, whatever its label, if both of its units have exactly the right tokens."],
+        [
+            spread(rows),
+            "A link counts, whatever its label, if both of its units have exactly the right tokens.",
+        ],
     )
 
 

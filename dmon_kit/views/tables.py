@@ -6,7 +6,7 @@ import pandas as pd
 
 from dmon_kit.experiments import published
 from dmon_kit.experiments.studies import Study
-from dmon_kit.views.captions import SPREAD, labelled, precision_notes, profile_of, provenance, seeds_done
+from dmon_kit.views.captions import labelled, precision_notes, profile_of, provenance, seeds_done, spread
 from dmon_kit.views.table import NOT_RUN, Score, Table, summarised
 
 HEADINGS = {"macro_f1": "F1", "full_f1": "full F1", "uas": "UAS", "las": "LAS"}
@@ -60,7 +60,7 @@ def _main(rows: pd.DataFrame, corpus: str, *, the_papers: bool) -> Table:
     frame = summarised(rows, ["label"], columns).rename(columns={"label": "System"})
     frame.insert(1, "Source", "ours")
     frame = pd.concat([frame, _published(corpus)]) if the_papers else frame
-    notes = [SPREAD, *precision_notes(rows), *(_cautions(corpus) if the_papers else [])]
+    notes = [spread(rows), *precision_notes(rows), *(_cautions(corpus) if the_papers else [])]
     return Table(f"Macro-F1 (F1) and each class's F1 on {corpus}. {provenance(rows)}", frame, notes)
 
 
@@ -101,7 +101,7 @@ def ablation_table(scores: pd.DataFrame, title: str = "Variants") -> Table:
             )
     frame = pd.DataFrame(lines, columns=["Model", "Source", "Seeds", *rows.test_set.unique()])
     notes = [
-        SPREAD,
+        spread(rows),
         *precision_notes(rows),
         *([published.COMPARABILITY] if "published" in set(frame.Source) else []),
     ]

@@ -53,7 +53,7 @@ def test_a_value_of_the_table_goes_back_into_a_sweep(cdcp):
 def test_no_two_settings_share_a_variant(committed, cdcp):
     scores = dk.results("cpu", results=committed)
     assert scores.run.nunique() == len(list(committed.glob("cpu/runs/*.json")))
-    assert not scores.duplicated(["variant", "test_set", "seed"]).any()
+    assert not scores.duplicated(["variant", "test_set", "seed", "fold"]).any()
     plain = scores.query("variant == 'DMON (unit encoder)' and corpus == 'cdcp'")
     assert set(plain.run) == set(cdcp.sweep("dmon").run)
 
@@ -142,3 +142,8 @@ def test_folds_cross_validate_any_system(tiny, sample):
     assert "Folds: 3" in dk.views.ablation_table(dmon).caption
     assert study.output("tables/table4").name.startswith("table4_seeds-2_folds-3")
     assert study.sweep("sentences").fold.unique().tolist() == [0, 1, 2]
+
+
+def test_a_table_of_folds_says_what_its_spread_is_over():
+    scores = dk.Study(folds=2).sweep("always-none")
+    assert "means over seeds and folds" in dk.views.ablation_table(scores).markdown()
