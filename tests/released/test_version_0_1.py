@@ -96,9 +96,10 @@ def test_copied_notebooks_redraw_the_same_numbers(committed, results):
     reproduce([1, 2, 3, 4, 5, 6, 7, 8, 11], "--profile=cpu", "--no-train")
 
     def numbers(folder):
+        newer = "Bag of words"  # a row that those notebooks do not ask for
         tables = {path.name: path.read_text("utf-8").splitlines() for path in folder.glob("tables/*.md")}
         return {
-            name: sorted(line.split("|")[2:] for line in lines if "|" in line)
+            name: sorted(line.split("|")[2:] for line in lines if "|" in line and newer not in line)
             for name, lines in tables.items()
         }
 
