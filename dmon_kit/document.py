@@ -169,6 +169,11 @@ def labels_of(docs: Iterable[Document]) -> list[str]:
     return [NONE, *sorted({link.label for doc in docs for link in doc.links})]
 
 
+def types_of(docs: Iterable[Document]) -> list[str]:
+    """Return the unit types that `docs` use, in alphabetical order. A tree's artificial root is no type."""
+    return sorted({unit.label for doc in docs for unit in doc.units[doc.rooted :] if unit.label})
+
+
 def _table(docs: Iterable[Document]) -> "pd.DataFrame":
     import pandas as pd
 

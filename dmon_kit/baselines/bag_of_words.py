@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from dmon_kit.baselines.floors import PositionOnly, positions
-from dmon_kit.document import Document
+from dmon_kit.document import Document, types_of
 from dmon_kit.relations.answers import with_types
 
 FOLDS = 5
@@ -21,7 +21,7 @@ class BagOfWords(PositionOnly):
 
         texts = [unit.text for doc in train for unit in doc.units]
         self._words = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+|[^\w\s]").fit(texts or ["."])
-        self._types = sorted({u.label for doc in train for u in doc.units[doc.rooted :] if u.label})
+        self._types = types_of(train)
         # The trees learn from types predicted for unseen documents, which is what they will be given.
         self._unseen: dict[str, np.ndarray] = {}
         for fold in range(FOLDS):

@@ -4,7 +4,6 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -43,7 +42,8 @@ SURE = 0.9  # the tagger's chance that such a cut needs, chosen on dev
 class ReadySegmenter(Segmenter):
     """A unit is a sentence or, where the tagger begins another inside it, a clause."""
 
-    def __init__(self, folder: Path = SHIPPED["segmentation"]) -> None:
+    def __init__(self) -> None:
+        folder = SHIPPED["segmentation"]
         settings = SegmenterSettings(**saving.read_config(folder)["settings"])
         super().__init__(Backbone.pretrained(settings), settings)
         self.network.load_state_dict(changed_weights(self.network.backbone, folder), strict=False)
@@ -70,7 +70,8 @@ class ReadySegmenter(Segmenter):
 class ReadyLinker(RelationModel):
     """Links stay inside a paragraph, and confidences are calibrated."""
 
-    def __init__(self, folder: Path = SHIPPED["relations"]) -> None:
+    def __init__(self) -> None:
+        folder = SHIPPED["relations"]
         config = saving.read_config(folder)
         settings = RelationSettings(**config["settings"])
         super().__init__(Backbone.pretrained(settings), config["labels"], settings, types=config["types"])

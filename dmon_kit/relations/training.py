@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dmon_kit.backbone import Backbone
-from dmon_kit.document import Document
+from dmon_kit.document import Document, types_of
 from dmon_kit.errors import InputError
 from dmon_kit.hardware import find_device
 from dmon_kit.metrics import matrix, score
@@ -19,7 +19,7 @@ from dmon_kit.relations.encoders import Crop, Prepared
 from dmon_kit.relations.predictor import ENCODERS, Encoders, RelationModel
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.relations.structure import Structure
-from dmon_kit.relations.unit_types import UNTYPED, UnitTypes, types_of
+from dmon_kit.relations.unit_types import UNTYPED, UnitTypes
 from dmon_kit.settings import THRESHOLDS
 from dmon_kit.training.loop import fit
 from dmon_kit.training.start import start_from

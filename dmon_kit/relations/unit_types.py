@@ -1,19 +1,10 @@
 """Unit types, learnt beside the links. The paper's model has none."""
 
-from collections.abc import Iterable
-
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dmon_kit.document import Document
-
 WEIGHT = 0.1  # of the types' loss, beside that of the links
 UNTYPED = -1  # the gold type of padding, and of a unit that has none
-
-
-def types_of(docs: Iterable[Document]) -> list[str]:
-    """Return the unit types that `docs` use, in alphabetical order. A tree's artificial root is no type."""
-    return sorted({unit.label for doc in docs for unit in doc.units[doc.rooted :] if unit.label})
 
 
 class UnitTypes(nn.Module):
