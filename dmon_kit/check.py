@@ -23,7 +23,7 @@ from dmon_kit.settings import MINILM, BackboneSettings
 KINDS: dict[str, dict[str, Any]] = {
     "DMON, pair encoder": {"system": "dmon", "encoder": "pair", "window": 3, "frozen_layers": 0},
     "DMON, unit encoder": {"system": "dmon", "frozen_layers": 1},
-    "dmon-plus": {"system": "dmon-plus", "types": True, "layout": True, "frozen_layers": 1},
+    "dmon-plus": {"system": "dmon-plus", "layout": True, "frozen_layers": 1},
     "context-classifier": {"system": "context-classifier", "frozen_layers": 1},
     "biaffine": {"system": "biaffine", "frozen_layers": 1},
     "segmenter": {"system": "segmenter", "frozen_layers": 1},

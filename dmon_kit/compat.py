@@ -17,11 +17,11 @@ from pydantic import ConfigDict
 
 from dmon_kit import views
 from dmon_kit.experiments import studies
+from dmon_kit.experiments.catalogue import ARCHITECTURES
 from dmon_kit.experiments.claims import POINTWISE
 from dmon_kit.experiments.parameters import check_spelling
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.results import LISTED, record_of
-from dmon_kit.experiments.systems import ARCHITECTURES
 from dmon_kit.llm.settings import Service
 from dmon_kit.segmentation.settings import SOURCES
 

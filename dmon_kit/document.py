@@ -30,6 +30,8 @@ class Unit:
     label: str | None = None
     attributes: dict[str, Any] = field(default_factory=dict, hash=False)
     confidence: float | None = None  # in `label`, where a model predicted it
+    # What a model would have answered where it kept a given `label`. It is scored, but never written.
+    guess: str | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,9 @@ def score(
     labels, and `uas` and `las` are the shares of units with exactly the right target, and label.
     Where each gold graph is a tree of real units, `central_claim` is the share with the right root.
 
-    `type_f1` is the mean F1 over the unit types. Types that only repeat the gold ones, without a confidence,
-    are taken to be copied and not predicted: they are scored only with `types`.
+    `type_f1` is the mean F1 over the unit types. Where a model kept a given type, its own `guess` is scored.
+    Types that only repeat the gold ones, without a confidence or a guess, are taken to be copied and not
+    predicted: they are scored only with `types`.
     """
     pairs = paired(gold, predicted)
     for truth, guess in pairs:
@@ -127,7 +128,7 @@ def _type_scores(pairs: Sequence[tuple[Document, Document]], *, always: bool) ->
         for a, b in zip(g.units[g.rooted :], p.units[g.rooted :], strict=True)
         if a.label
     ]
-    predicted = always or any(b.confidence is not None or b.label != a.label for a, b in units)
+    predicted = always or any(b.guess or b.confidence is not None or b.label != a.label for a, b in units)
     if not predicted or not any(b.label for _, b in units):
         return {}
 
@@ -135,7 +136,7 @@ def _type_scores(pairs: Sequence[tuple[Document, Document]], *, always: bool) ->
         used, classes = np.unique(names, return_inverse=True)
         return class_f1(count(classes[::2], classes[1::2], len(used)))[used != ""].mean()
 
-    names = [unit.label or "" for pair in units for unit in pair]
+    names = [name or "" for a, b in units for name in (a.label, b.guess or b.label)]
     merged = ["Claim" if name == "MajorClaim" else name for name in names]
     return {"type_f1": mean_f1(names)} | ({"type_f1_merged": mean_f1(merged)} if merged != names else {})
 

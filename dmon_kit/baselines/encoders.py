@@ -1,4 +1,4 @@
-"""Encoders after two systems that the paper compares with. Both are trained without towers."""
+"""Two simple encoders that give a cell its context. Both are trained without towers."""
 
 from collections import ChainMap
 from collections.abc import Sequence
@@ -13,9 +13,9 @@ from dmon_kit.relations.encoders import Chosen, Prepared, UnitEncoder
 
 
 class ContextEncoder(UnitEncoder):
-    """After AMPERE++ (Hua and Wang 2022): each unit is read together with its neighbours."""
+    """Each unit is read together with its neighbours."""
 
-    NEIGHBOURS = 1  # on each side; the original reads up to 20
+    NEIGHBOURS = 1  # on each side
 
     def prepare(self, doc: Document) -> Prepared:
         texts, spans = [], []
@@ -33,7 +33,7 @@ class ContextEncoder(UnitEncoder):
 
 
 class BiaffineEncoder(UnitEncoder):
-    """After TSP-PLBA (Morio et al. 2020): a Bi-LSTM over the units, and a biaffine form over each pair."""
+    """A Bi-LSTM over the units, and a biaffine form over each pair."""
 
     def combiner(self, d: int, width: int) -> nn.Module:
         return Biaffine(d, width)

@@ -21,6 +21,9 @@ RELATIVES: dict[str, Values] = {
     "context-classifier": {"encoder": "context", "towers": "none", "window": None},
     "biaffine": {"encoder": "biaffine", "towers": "none", "window": None},
 }
+# What dmon-plus has beyond its links-only recipe.
+_WHOLE_ARGUMENT: Values = {"types": True, "structure": "auto"}
+LINKS_ONLY: Values = dict.fromkeys(["types", "structure", "threshold"])
 _SEGMENTER: Values = {"max_tokens": 512, "batch_size": 2, "learning_rate": 1e-3, "warmup": 0.06, "clip": 1.0}
 # Plain Adam, as in Keras. The Bi-LSTMs are too small to gain from half precision.
 _TAGGER: Values = {
@@ -46,7 +49,11 @@ class Profile:
     common: Values  # over the paper's settings, which are the defaults of RelationSettings
     by_encoder: dict[str, Values] = field(default_factory=dict)
     by_corpus: dict[str, Values] = field(default_factory=dict)
-    larger: dict[str, Values] = field(default_factory=dict)  # by corpus: dmon-plus's slower, better recipe
+    plus: Values = field(default_factory=dict)  # for dmon-plus alone
+    larger: dict[str, Values] = field(default_factory=dict)  # by corpus: its recipe with a larger backbone
+
+    earlier: dict[str, Values]  # by system: changes to its published settings
+    earlier_search: dict[str, int] = field(default_factory=dict)  # the epochs of each trial of a rate
 
     segmentation_corpus: str
     segmenter: Values
@@ -62,15 +69,41 @@ class Profile:
         """Choosing an encoder brings its recipe along."""
         changes = dict(changes)
         if recipe := changes.pop("recipe", None):
-            if (system, recipe) != ("dmon-plus", "larger") or corpus not in self.larger:
+            recipes = self.recipes(corpus) if system == "dmon-plus" else {}
+            if recipe not in recipes:
                 raise InputError(
-                    f"The {self.name} profile has no recipe {recipe!r} for {system} on {corpus}. "
-                    f"There is only 'larger', for dmon-plus in the cpu profile on {', '.join(CPU.larger)}."
+                    f"The {self.name} profile has no recipe {recipe!r} for {system} on {corpus}. There are "
+                    "'links-only' for dmon-plus, and 'larger' for it in the cpu profile on "
+                    f"{', '.join(CPU.larger)}."
                 )
-            changes = self.larger[corpus] | changes
+            changes = recipes[recipe] | changes
         encoder = what_it_reads((self.common | RELATIVES[system] | changes)["encoder"])
-        usual = self.common | self.by_encoder.get(encoder, {}) | self.by_corpus.get(corpus, {})
+        plus = _WHOLE_ARGUMENT | self.plus if system == "dmon-plus" else {}
+        usual = self.common | self.by_encoder.get(encoder, {}) | plus | self.by_corpus.get(corpus, {})
+        if changes.get("decoding") == "vote":  # a default gives way to a change that rules it out
+            usual |= {"structure": None, "threshold": None}
+        if "rad" in str(changes.get("shuffle")):
+            usual |= {"types": None}
         return usual | RELATIVES[system] | changes
+
+    def recipes(self, corpus: str) -> dict[str, Values]:
+        """Return the other recipes of dmon-plus on a corpus, by name."""
+        return ({"larger": self.larger[corpus]} if corpus in self.larger else {}) | {"links-only": LINKS_ONLY}
+
+    def for_earlier(self, system: str, corpus: str, changes: Values) -> Values:
+        return self.earlier[system] | changes
+
+    def trials(self, system: str, values: Values) -> list[Values]:
+        """Return the changes to `values` of each short run that tries a learning rate, if any does."""
+        if epochs := self.earlier_search.get(system):
+            usual = self.earlier[system]["learning_rate"]
+            rates = [float(f"{usual * factor:.1g}") for factor in (0.3, 1, 3)]
+        elif "architecture" in values and (epochs := self.search_epochs):
+            # Attention over wide vectors needs smaller steps.
+            rates = [3e-4, 1e-3, 3e-3] if system == "baseline+input" else [1e-3, 3e-3, 1e-2]
+        else:
+            return []
+        return [{"seed": 0, "epochs": min(epochs, values["epochs"]), "learning_rate": rate} for rate in rates]
 
     def for_segmenter(self, system: str, corpus: str, changes: Values) -> Values:
         return _SEGMENTER | self.segmenter | changes
@@ -90,11 +123,6 @@ class Profile:
         """None asks for the profile's model, prompt or number of documents."""
         values = {"documents": self.llm_documents.get(corpus, self.llm_documents.get(None))}
         return values | {name: value for name, value in changes.items() if value is not None}
-
-
-def learning_rates(architecture: str) -> tuple[float, ...]:
-    """Return the rates that a tagger tries. Attention over wide vectors needs smaller steps."""
-    return (3e-4, 1e-3, 3e-3) if architecture == "baseline+input" else (1e-3, 3e-3, 1e-2)
 
 
 _CHEAP: Values = {
@@ -129,6 +157,19 @@ TRIALS_START: Values = RELATIVES["dmon-plus"] | {
     **{"warmup": 0.06, "clip": 1.0},
 }
 
+_STATIC: Values = {"vectors": "bert-input", "backbone": MINILM}  # its input table stands in for GloVe
+_SMALL: Values = {"backbone": MINILM, "attention_dropout": False, "warmup": 0.06, "clip": 1.0}
+_SMALL |= {"frozen_layers": 3, "backbone_learning_rate": 1.5e-4}  # as dmon-plus
+_EARLIER: dict[str, Values] = {
+    "resarg": _STATIC | {"learning_rate": 5e-3, "epochs": 100, "patience": 25},
+    "resattarg": _STATIC | {"learning_rate": 5e-3, "epochs": 100, "patience": 25},
+    "tsp-plba": _STATIC | {"learning_rate": 1e-3, "epochs": 20, "batch_size": 4, "width": 128, "clip": 5.0},
+    "bert-trans": _SMALL | {"learning_rate": 1e-3, "epochs": 10, "batch_size": 4, "width": 128},
+    "ampere": _SMALL | {"learning_rate": 3e-4, "epochs": 3},
+    "transformed": _SMALL | {"learning_rate": 1e-4, "epochs": 3, "layers": 1},
+}
+_GLOVE: Values = {"glove": "glove.840B.300d.zip"}
+
 DEMO = Profile(
     name="demo",
     summary="It trains for a few epochs on the small, model-labelled sample corpus, to show the machinery. "
@@ -147,6 +188,10 @@ DEMO = Profile(
         },
         "document": _LONG | {"epochs": 6},
         "context": _LONG,
+    },
+    earlier={
+        name: values | {"epochs": 3} | ({"frozen_layers": 5} if "frozen_layers" in values else {})
+        for name, values in _EARLIER.items()
     },
     segmentation_corpus="sample",
     segmenter={"backbone": MINILM, "frozen_layers": 5, "backbone_learning_rate": 2e-4}
@@ -170,10 +215,21 @@ CPU = Profile(
         "document": _FINE_TUNED | _LONG | _TRIED,
         "context": _LONG,
     },
+    by_corpus={"scidtb": {"threshold": None}},  # its trees need none
+    plus={"threshold": 0.2},  # a dev split is too small to choose one: see the trials on folds
     larger={
-        "abstrct": _MPNET,
-        "cdcp": _TWELVE_LAYERS | {"backbone": ROBERTA},
-        "scidtb": _MPNET,  # chosen on AbstRCT, the other corpus of scientific abstracts
+        "abstrct": LINKS_ONLY | _MPNET,
+        "cdcp": LINKS_ONLY | _TWELVE_LAYERS | {"backbone": ROBERTA},
+        "scidtb": LINKS_ONLY | _MPNET,  # chosen on AbstRCT, the other corpus of scientific abstracts
+    },
+    earlier=_EARLIER,
+    earlier_search={
+        "resarg": 20,
+        "resattarg": 20,
+        "tsp-plba": 6,
+        "bert-trans": 3,
+        "ampere": 1,
+        "transformed": 1,
     },
     segmentation_corpus="essays",
     segmenter={"backbone": ROBERTA, "frozen_layers": 6, "attention_dropout": False}
@@ -198,6 +254,7 @@ PAPER = Profile(
         "context": _LONG,
     },
     by_corpus={"abstrct": {"backbone": "michiyasunaga/BioLinkBERT-base"}},
+    earlier={name: _GLOVE if "vectors" in values else {} for name, values in _EARLIER.items()},
     segmentation_corpus="essays",
     segmenter={"backbone": ROBERTA, "backbone_learning_rate": 3e-5, "epochs": 10},
     tagger={"epochs": 100, "patience": 20},

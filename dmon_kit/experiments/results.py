@@ -10,10 +10,11 @@ import pandas as pd
 from dmon_kit.corpora import NAMES, Description, describe
 from dmon_kit.errors import InputError
 from dmon_kit.experiments import published
+from dmon_kit.experiments.catalogue import SYSTEMS
 from dmon_kit.experiments.profiles import Values, get_profile
 from dmon_kit.experiments.records import Record, read_record
 from dmon_kit.experiments.runs import Run
-from dmon_kit.experiments.systems import SYSTEMS, results_folder
+from dmon_kit.experiments.systems import results_folder
 from dmon_kit.experiments.variants import phrase, short, spelt, variant
 
 FIRST = ["run", "system", "variant", "corpus", "split", "test_set", "seed", "macro_f1"]

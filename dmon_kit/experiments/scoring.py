@@ -13,7 +13,7 @@ from dmon_kit.errors import InputError
 from dmon_kit.experiments.records import Scored, Task
 from dmon_kit.metrics import RELATED, confusion, count, macro_f1, score
 from dmon_kit.progress import track
-from dmon_kit.segmentation.scores import link_f1, score_tags
+from dmon_kit.segmentation.scores import score_arguments, score_tags
 from dmon_kit.segmentation.words import TAGS, find_words, tags_of
 from dmon_kit.system import BuiltIn, Splits, System
 
@@ -132,8 +132,7 @@ def _score_units(pairs: Mapping[str, Pairs]) -> dict[str, Any]:
         gold, found = zip(*each, strict=True)
         truth = [tags_of(doc) for doc in gold]
         tags = [np.array(getattr(doc, "tags", None) or tags_of(doc)) for doc in found]
-        links = {"link_f1": link_f1(gold, found)} if any(doc.links for doc in found) else {}
-        fields["metrics"][split] = score_tags(truth, tags) | links
+        fields["metrics"][split] = score_tags(truth, tags) | score_arguments(gold, found)
         fields["predictions"][split] = {doc.id: [[u.start, u.end] for u in doc.units] for doc in found}
         fields["counts"][split] = {
             doc.id: count(y, guess, len(TAGS)).ravel().tolist()

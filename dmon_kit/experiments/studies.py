@@ -17,18 +17,11 @@ from dmon_kit.corpora import NAMES, Description, available, describe, load_corpu
 from dmon_kit.document import Corpus
 from dmon_kit.errors import InputError, unknown
 from dmon_kit.experiments import results as tidy
+from dmon_kit.experiments.catalogue import CHAINED, SYSTEMS, settings_of
 from dmon_kit.experiments.parameters import check_spelling, from_text
 from dmon_kit.experiments.profiles import Profile, Values, get_profile
 from dmon_kit.experiments.runs import Run, portable
-from dmon_kit.experiments.systems import (
-    CHAINED,
-    SYSTEMS,
-    absolute,
-    make_run,
-    results_folder,
-    settings_of,
-    task_of,
-)
+from dmon_kit.experiments.systems import absolute, make_run, results_folder, task_of
 from dmon_kit.experiments.variants import phrase, short, spelt
 from dmon_kit.experiments.workers import finish_all
 from dmon_kit.files import find_path, folders_tried

@@ -1,135 +1,34 @@
-"""The kit's systems by name, and how a name or a user's object becomes a run."""
+"""How a system's name, or a user's object, becomes a run."""
 
-import hashlib
 import inspect
 import json
 import os
-from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from pydantic import model_validator
 
-from dmon_kit.baselines import floors
-from dmon_kit.baselines.bag_of_words import BagOfWords
 from dmon_kit.corpora import NAMES, describe, load_corpus
 from dmon_kit.document import Corpus
 from dmon_kit.errors import InputError, unknown
-from dmon_kit.experiments.chain import Chain
-from dmon_kit.experiments.profiles import Profile, Values, get_profile, learning_rates
+from dmon_kit.experiments.catalogue import CHAINED, find_system, settings_of
+from dmon_kit.experiments.profiles import Profile, Values, get_profile
 from dmon_kit.experiments.records import Task
 from dmon_kit.experiments.runs import Run
 from dmon_kit.experiments.workers import ask_services
 from dmon_kit.files import find_path
-from dmon_kit.llm.settings import TEMPLATES, LLMSettings, Service, server_of
-from dmon_kit.llm.system import LanguageModel
+from dmon_kit.llm.settings import TEMPLATES, Service, server_of
 from dmon_kit.own_code import OwnCode
 from dmon_kit.ready import SHIPPED, is_shipped
-from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.relations.system import RelationSystem
-from dmon_kit.segmentation.settings import SOURCES, Architecture, SegmenterSettings, TaggerSettings
-from dmon_kit.segmentation.systems import SegmenterSystem, SentenceSystem, TaggerSystem
 from dmon_kit.settings import Count, Parameters, Settings, Whole
 from dmon_kit.system import System
 
-ARCHITECTURES: tuple[str, ...] = get_args(Architecture)
-CHAINED = {"segmenter": "segmenter", "linker": "dmon-plus"}
-_FILES = ("backbone", "glove", "flair_forward", "flair_backward", "template")  # settings that may be paths
-_LAYERS: tuple[str, ...] = (
-    "backbone",
-    "backbone_revision",
-    "encoder",
-    "pooling",
-    "width",
-    "position",
-    "towers",
-    "kernels",
-)
-_LAYERS += ("frozen_layers", "types", "layout", "margin")
-
-
-def _build(kind: Any, run: Run, labels: list[str], **more: Any) -> System:
-    return kind(more.pop("settings", run.settings), labels, run.device, run.checkpoint, **more)
-
-
-def _build_relations(run: Run, labels: list[str]) -> System:
-    from dmon_kit.baselines.encoders import ENCODERS
-
-    return _build(RelationSystem, run, labels, encoders=ENCODERS)
-
-
-def _build_tagger(run: Run, labels: list[str]) -> System:
-    """It takes the rate of the trial with the best dev score, and among equal ones the lowest dev loss."""
-
-    def merit(trial: Run) -> tuple[float, float]:
-        return max((point["dev_macro_f1"], -point["dev_loss"]) for point in trial.record.curve)
-
-    rate = max(run.needs, key=merit, default=run).config["learning_rate"]
-    embedding = run.config["embedding"]
-    sources = [run.settings.revision, *(run.config[name] for name in SOURCES[embedding])]
-    cache = f"{embedding}-{hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:12]}"
-    settings = run.settings.model_copy(update={"learning_rate": rate})
-    return _build(TaggerSystem, run, labels, settings=settings, cache=run.folder / "work/embeddings" / cache)
-
-
-def _build_llm(run: Run, labels: list[str]) -> System:
-    """Each corpus has a file of replies, so that runs side by side seldom share one."""
-    cache = run.folder / "work" / f"replies-{run.data.fingerprint}.sqlite"
-    return _build(LanguageModel, run, labels, cache=cache, name=run.config["model"])
-
-
-def _build_chain(run: Run, labels: list[str]) -> System:
-    return _build(Chain, run, labels, **dict(zip(CHAINED, run.needs, strict=True)))
-
-
-@dataclass(frozen=True)
-class Named:
-    """A system that the kit has a name for."""
-
-    title: str  # in a table
-    task: Task
-    build: Callable[[Run, list[str]], System]
-    settings: type[Settings] = Settings
-    recipe: Callable[[Profile, str, str, Values], Values] = lambda profile, system, corpus, changes: changes
-    seeded: bool = True  # False where no training draws from the seed, so that one run is enough
-
-
-_relative = partial(
-    Named, task="relations", build=_build_relations, settings=RelationSettings, recipe=Profile.for_relations
-)
-SYSTEMS: dict[str, Named] = {
-    "dmon": _relative("DMON ({encoder} encoder)"),
-    "dmon-plus": _relative("dmon-plus"),
-    "pair-classifier": _relative("Pair classifier ({encoder} encoder)"),
-    "context-classifier": _relative("Context-window classifier"),
-    "biaffine": _relative("Biaffine scorer"),
-    "always-none": Named("Always none", "relations", partial(_build, floors.AlwaysNone), seeded=False),
-    "position-only": Named("Position only", "relations", partial(_build, floors.PositionOnly), seeded=False),
-    "bag-of-words": Named("Bag of words", "relations", partial(_build, BagOfWords), seeded=False),
-    "llm": Named("{model}", "relations", _build_llm, LLMSettings, Profile.for_llm, seeded=False),
-    "segmenter": Named(
-        "Recommended segmenter",
-        "segmentation",
-        partial(_build, SegmenterSystem),
-        SegmenterSettings,
-        Profile.for_segmenter,
-    ),
-    **{
-        name: Named(
-            f"{name}, {{embedding}}", "segmentation", _build_tagger, TaggerSettings, Profile.for_tagger
-        )
-        for name in ARCHITECTURES
-    },
-    "all-inside": Named('Every word "I"', "segmentation", partial(_build, floors.AllInside), seeded=False),
-    "most-frequent-tag": Named(
-        "Most frequent tag", "segmentation", partial(_build, floors.MostFrequentTag), seeded=False
-    ),
-    "sentences": Named("Sentences", "segmentation", partial(_build, SentenceSystem), seeded=False),
-    "chain": Named("Recommended segmenter, then dmon-plus", "segmentation", _build_chain),
-}
+_FILES = ("backbone", "glove", "flair_forward", "flair_backward", "template", "pico")  # these may be paths
+_LAYERS: tuple[str, ...] = ("backbone", "backbone_revision", "encoder", "pooling", "width", "position")
+_LAYERS += ("towers", "kernels", "frozen_layers", "types", "layout", "margin")
 
 
 class Scope(Parameters):
@@ -206,7 +105,7 @@ def make_run(
     if stray := [name for name in changes if name not in settings_of(system)]:
         raise unknown("setting", stray[0], settings_of(system))
     changes |= {name: absolute(changes[name]) for name in _FILES if changes.get(name)}
-    if changes.get("start") and system != "chain":
+    if changes.get("start") and system != "chain" and not named.member:
         changes = _starting_from(changes["start"], named.task) | {
             k: v for k, v in changes.items() if k != "start"
         }
@@ -222,37 +121,19 @@ def make_run(
         **place,
         **scope,
     )
+
+    def part(name: str, **more: Any) -> Run:
+        its = {key: value for key, value in changes.items() if key in settings_of(name)}
+        return make_run(corpus, profile, name, results=results, device=device, **scope, **its | more)
+
     if system == "chain":
-        parts = {
-            role: make_run(
-                corpus,
-                profile,
-                name,
-                results=results,
-                device=device,
-                **scope,
-                **{k: v for k, v in changes.items() if k in settings_of(name)},
-            )
-            for role, name in CHAINED.items()
-        }
-        return _chained(run, parts)
-    if system in ARCHITECTURES and recipe.search_epochs and "learning_rate" not in changes:
-        return _with_trials(run, min(recipe.search_epochs, run.config["epochs"]))
+        return _chained(run, {role: part(name) for role, name in CHAINED.items()})
+    if named.member:
+        size = run.settings.model_dump()["members"]
+        return _joined(run, [part(named.member, seed=run.settings.seed * size + k) for k in range(size)])
+    if "learning_rate" not in changes and (trials := recipe.trials(system, values)):
+        return _with_trials(run, trials)
     return run
-
-
-def find_system(name: str) -> Named:
-    if name not in SYSTEMS:
-        raise unknown("system", name, SYSTEMS)
-    return SYSTEMS[name]
-
-
-def settings_of(system: str) -> list[str]:
-    """Return the names of the settings that a named system takes."""
-    if system == "chain":
-        return list(dict.fromkeys(name for part in CHAINED.values() for name in settings_of(part)))
-    names = [name for name in find_system(system).settings.model_fields if name != "architecture"]
-    return [*names, "recipe"] if system == "dmon-plus" else names
 
 
 def task_of(system: Any) -> Task:
@@ -304,13 +185,12 @@ def _llm_values(profile: Profile, values: Values) -> Values:
     return usual | values | ({"documents": None} if values["documents"] == "all" else {})
 
 
-def _with_trials(run: Run, epochs: int) -> Run:
-    """A tagger's rate is something found, on dev and with one seed. Its input is where to look for it."""
-    short = ({"seed": 0, "epochs": epochs, "learning_rate": rate} for rate in learning_rates(run.system))
+def _with_trials(run: Run, changes: list[Values]) -> Run:
+    """The rate is then something found, on dev and with one seed. The input is where to look for it."""
     # Without its test splits a corpus falls into other folds, so a fold's trials are no search runs.
     trials = tuple(
         replace(run, search=run.search or not run.folds, settings=run.settings.model_copy(update=one))
-        for one in short
+        for one in changes
     )
     return replace(
         run, needs=trials, inputs={"learning_rate": None, "trials": [trial.id for trial in trials]}
@@ -325,6 +205,14 @@ def _chained(run: Run, parts: dict[str, Run]) -> Run:
         for role, part in parts.items()
     }
     return replace(run, needs=tuple(parts.values()), inputs=inputs)
+
+
+def _joined(run: Run, members: list[Run]) -> Run:
+    """An ensemble's inputs are its members', but for their seeds."""
+    for member in members:
+        member.keep_model = member.system == "dmon-plus"  # a vote needs no more than their records
+    inputs = {name: value for name, value in members[0].config.items() if name != "seed"}
+    return replace(run, needs=tuple(members), inputs=inputs | {"revision": members[0].settings.revision})
 
 
 def _own_run(system: Any, changes: Values, **place: Any) -> Run:

@@ -6,13 +6,22 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from dmon_kit.experiments.profiles import BERT, PROFILES, Profile, Values
-from dmon_kit.experiments.systems import CHAINED, SYSTEMS
+from dmon_kit.experiments.catalogue import CHAINED, SYSTEMS
+from dmon_kit.experiments.profiles import BERT, LINKS_ONLY, PROFILES, Profile, Values
 from dmon_kit.llm.settings import OPENAI
 
 _GPT35 = re.compile(r"gpt[\W_]*3[\W_]*5", re.IGNORECASE)
 _NO_CHANGE = ("corpus", "seed", "fold", "trials", "code", "system", "revision")
-_IN_AN_LLMS_NAME = ("model", "server", "prompt", "template", "shots", "reply_tokens", "reasoning")
+_IN_AN_LLMS_NAME = (
+    "model",
+    "server",
+    "prompt",
+    "template",
+    "shots",
+    "reply_tokens",
+    "reasoning",
+    "likelihoods",
+)
 
 
 def variant(system: str, profile: str, config: Values, leave_out: Collection[str] = ()) -> str:
@@ -58,7 +67,21 @@ def embedding_name(embedding: str, backbone: Any) -> str:
 def _title(system: str, config: Values) -> str:
     embedding = embedding_name(config["embedding"], config["backbone"]) if "embedding" in config else ""
     model = _llm_name(config) if system == "llm" else ""
-    return SYSTEMS[system].title.format(encoder=config.get("encoder"), embedding=embedding, model=model)
+    title = SYSTEMS[system].title.format_map(config | {"embedding": embedding, "model": model})
+    title += " without PICO" * (system == "transformed" and not config["pico"])
+    if replaced := _replaced(system, config):
+        title += f", with {short(config['backbone'])} for {' and '.join(replaced)}"
+    return title
+
+
+def _replaced(system: str, config: Values) -> list[str]:
+    """Return what an earlier system's backbone stands in for."""
+    if "vectors" in config:
+        return ["GloVe"] * (config["vectors"] != "glove") + ["ELMo"] * (system == "tsp-plba")
+    if SYSTEMS[system].recipe != Profile.for_earlier:
+        return []
+    theirs = SYSTEMS[system].settings.model_fields["backbone"].default
+    return [short(theirs)] * (config["backbone"] != theirs)
 
 
 def _llm_name(config: Values) -> str:
@@ -69,7 +92,7 @@ def _llm_name(config: Values) -> str:
     where = {None: "local", OPENAI: "OpenAI"}.get(server, f"server {server}")
     details = [where, f"{config['prompt']} prompt", f"{config['shots']}-shot"]
     details += [f"reply_tokens {config['reply_tokens']}"] * bool(config["reply_tokens"])
-    details += ["reasoning"] * config["reasoning"]
+    details += [name for name in ("reasoning", "likelihoods") if config.get(name)]
     if not config["template"].startswith(f"{config['prompt']}.jinja@"):
         details.append(f"own template {config['template'].rpartition('@')[2]}")
     return f"{model} ({', '.join(details)})"
@@ -80,6 +103,8 @@ def _changes(system: str, profile: Profile, config: Values) -> Values:
         parts = {name: config[role] for role, name in CHAINED.items()}
         return {k: v for name, part in parts.items() for k, v in _changes(name, profile, part).items()}
     named, corpus = SYSTEMS[system], config["corpus"]
+    if named.member:
+        return _changes(named.member, profile, {k: v for k, v in config.items() if k != "members"})
     plain = {
         name: field.default for name, field in named.settings.model_fields.items() if not field.is_required()
     }
@@ -92,15 +117,17 @@ def _changes(system: str, profile: Profile, config: Values) -> Values:
     found: Values = {}
     if system == "dmon-plus" and config["backbone"] == profile.larger.get(corpus, {}).get("backbone"):
         found["recipe"] = chosen["recipe"] = "larger"
+    elif system == "dmon-plus" and not any(map(config.get, LINKS_ONLY)):
+        found["recipe"] = chosen["recipe"] = "links-only"
     if "encoder" in chosen and "{encoder}" not in named.title and chosen["encoder"] != usual()["encoder"]:
         found["encoder"] = chosen["encoder"]
     expected = usual(**chosen)
     if "embedding" in chosen:
-        expected |= {"backbone": config["backbone"]} | (
-            {"learning_rate": None} if profile.search_epochs else {}
-        )
+        expected["backbone"] = config["backbone"]
+    if profile.trials(system, expected):
+        expected["learning_rate"] = None
     if system == "llm":
-        expected |= {name: config[name] for name in _IN_AN_LLMS_NAME}
+        expected |= {name: config.get(name) for name in _IN_AN_LLMS_NAME}
     return found | differences(config, expected)
 
 

@@ -37,7 +37,9 @@ def finish_all(runs: Sequence[Run], workers: int = 1, slurm: dict[str, Any] | No
         (run for run in runs if run not in asked and not run.done), key=lambda run: run.settings.seed
     )
     needed = [need for run in wanted for need in run.needs if not need.done]
-    missing = list({run.id: run for run in [*needed, *wanted]}.values())
+    needed_ids = {run.id for run in needed}  # such a run knows whether its model has to be kept
+    both = [*needed, *(run for run in wanted if run.id not in needed_ids)]
+    missing = list({run.id: run for run in both}.values())
     if not missing:
         return
     say(f"Runs to do: {len(missing)}")

@@ -79,7 +79,7 @@ def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:
     """Write one document a line."""
     with path.open("w", encoding="utf-8", newline="") as stream:
         for doc in docs:
-            units = [_given(vars(unit) | {"text": None}) for unit in doc.units]
+            units = [_given(vars(unit) | {"text": None, "guess": None}) for unit in doc.units]
             links = [_given(vars(link)) for link in doc.links]
             record = {"format": FORMAT, **vars(doc), "units": units, "links": links}
             stream.write(records.dump(_given(record)) + "\n")

@@ -1,11 +1,13 @@
-"""A Hugging Face model that answers in this process, greedily."""
+"""A Hugging Face model that answers in this process: greedily, or with each choice's likelihood."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from dmon_kit.backbone.hub import fetching, quiet_hub, tokenizer_of, with_weights
@@ -30,6 +32,7 @@ class LocalModel:
             kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
             dtype = torch.float32 if place.type == "cpu" else "auto"
             self.model = with_weights(kind, name, dtype=dtype).to(place)
+        self.room = getattr(self.config, "max_position_embeddings", None) or float("inf")
         ends = self.model.generation_config.eos_token_id
         self.ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         self.decode = PackedDecoder(self.model) if can_pack(self.config) else self._generate
@@ -49,8 +52,7 @@ class LocalModel:
 
     def _answer(self, questions: Sequence[Question]) -> list[Reply]:
         prompts = [self._encode(question.messages) for question in questions]
-        room = getattr(self.config, "max_position_embeddings", None) or float("inf")
-        rows = [k for k, question in enumerate(questions) if len(prompts[k]) + question.limit <= room]
+        rows = [k for k, question in enumerate(questions) if len(prompts[k]) + question.limit <= self.room]
         spellings = self._spell(questions[0].choices)
 
         def fitting(reply: list[int]) -> list[str]:
@@ -115,6 +117,29 @@ class LocalModel:
             return output[0, skip:].tolist()
 
         return [one(row, prompt) for row, prompt in enumerate(prompts)]
+
+
+class LocalScorer(LocalModel):
+    """Replies with a JSON list: the log-likelihood of each choice as the whole answer."""
+
+    def _answer(self, questions: Sequence[Question]) -> list[Reply]:
+        return [self._score(self._encode(question.messages), question) for question in questions]
+
+    @torch.inference_mode()
+    def _score(self, prompt: list[int], question: Question) -> Reply:
+        if len(prompt) + question.limit > self.room:
+            return Reply(failure=TOO_LONG)
+        spelt = [torch.tensor(tokens) for tokens in self._spell(question.choices).values()]
+        answers = pad_sequence(spelt, batch_first=True, padding_value=-1).to(self.model.device)
+        ids, shown = answers.new_tensor([prompt]), answers.clamp(min=0)
+        if self.config.is_encoder_decoder:
+            read = self.model.get_encoder()(input_ids=ids).last_hidden_state
+            logits = self.model(encoder_outputs=(read.expand(len(shown), -1, -1),), labels=shown).logits
+        else:
+            whole = torch.cat([ids.expand(len(shown), -1), shown[:, :-1]], 1)
+            logits = self.model(input_ids=whole, logits_to_keep=shown.shape[1]).logits[:, -shown.shape[1] :]
+        each = logits.float().log_softmax(-1).gather(-1, shown[..., None])[..., 0] * (answers >= 0)
+        return Reply(json.dumps(each.sum(1).tolist()), tokens=len(prompt))
 
 
 def _batches(questions: dict[str, Question]) -> Iterator[list[str]]:

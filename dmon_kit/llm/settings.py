@@ -47,12 +47,15 @@ class LLMSettings(Settings):
     documents: Count | None = None  # of each test split; None takes all
     reply_tokens: Count | None = None  # None: 16 for a pair; for a document, 32 and 20 more for each unit
     reasoning: bool = False  # such models reject `max_tokens` and a temperature
+    likelihoods: bool | None = None  # weigh the labels' likelihoods against a threshold chosen on dev
     service: Service | None = Field(None, exclude=True)
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
         if self.reasoning and not self.reply_tokens:
             raise ValueError("A reasoning model needs room to think: set reply_tokens, to 2000 for example")
+        if self.likelihoods and (self.service or self.prompt != "pair"):
+            raise ValueError('likelihoods goes with a local model and prompt="pair" only')
         if not Path(self.template).is_file():
             raise ValueError(f"There is no template file {self.template}. Check the path")
         return self

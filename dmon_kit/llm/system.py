@@ -43,14 +43,7 @@ class LanguageModel(BuiltIn[LLMSettings]):
 
     def predict_many(self, docs: Iterable[Document]) -> Iterator[Document]:
         docs = list(docs)
-        with closing(self._open_cache()) as cache:
-            questions = self._questions(docs, cache)
-            replies = {key: reply for key in questions if (reply := cache.get(key))}
-            if missing := {key: question for key, question in questions.items() if key not in replies}:
-                replies |= self._speaker.ask(missing, cache)
-        read = [
-            self._read(doc, {q: replies[cache.key(q)] for q in self.prompt.questions(doc)}) for doc in docs
-        ]
+        read = list(map(self._read, docs, self._replies(docs)))
         if docs and "split" in docs[0].attributes:
             counted = [reply for _, own, _ in read for reply in own]
             self._note(docs[0].attributes["split"], counted, sum(n for *_, n in read), len(docs))
@@ -60,15 +53,23 @@ class LanguageModel(BuiltIn[LLMSettings]):
     def _speaker(self) -> Any:
         if self.settings.service:
             return ServedModel(self.settings.service, self.settings)
-        from dmon_kit.llm.local import LocalModel
+        from dmon_kit.llm.local import LocalModel, LocalScorer
 
-        return LocalModel(self.settings.model, self.device)
+        return (LocalScorer if self.settings.likelihoods else LocalModel)(self.settings.model, self.device)
+
+    def _replies(self, docs: Sequence[Document]) -> list[dict[Question, Reply]]:
+        """Return each document's questions with their replies, asking for those that the cache lacks."""
+        with closing(self._open_cache()) as cache:
+            questions = self._questions(docs, cache)
+            replies = {key: reply for key in questions if (reply := cache.get(key))}
+            if missing := {key: question for key, question in questions.items() if key not in replies}:
+                replies |= self._speaker.ask(missing, cache)
+        return [{q: replies[cache.key(q)] for q in self.prompt.questions(doc)} for doc in docs]
 
     def _open_cache(self) -> ReplyCache:
         settings = self.settings
-        return ReplyCache(
-            self.cache, json.dumps([settings.revision, self.name, settings.server, settings.reasoning])
-        )
+        speaker = [settings.revision, self.name, settings.server, settings.reasoning]
+        return ReplyCache(self.cache, json.dumps(speaker + ["likelihoods"] * bool(settings.likelihoods)))
 
     def _questions(self, docs: Iterable[Document], cache: ReplyCache) -> dict[str, Question]:
         return {cache.key(question): question for doc in docs for question in self.prompt.questions(doc)}

@@ -83,21 +83,20 @@ class ReadyLinker(RelationModel):
         for doc in docs:
             units: list[Unit] = []
             links: list[Link] = []
-            parts = list(self.passages(doc))
-            for part, found in zip(parts, super().predict_many(parts, types=types), strict=True):
+            for found in super().predict_many(self.passages(doc), types=types):
                 at = len(units)
                 links += [
                     replace(link, source=link.source + at, target=link.target + at) for link in found.links
                 ]
-                for own, given, unit in zip(doc.units[at:], part.units, found.units, strict=False):
-                    typed = unit is not given
-                    units.append(replace(own, label=unit.label, confidence=unit.confidence) if typed else own)
+                for own, unit in zip(doc.units[at:], found.units, strict=False):
+                    units.append(replace(unit, start=own.start, end=own.end, attributes=own.attributes))
             yield replace(doc, units=units, links=links)
 
     def decode(self, doc: Document, scores: Any, *, types: bool = False) -> Document:
         found = super().decode(doc, scores, types=types)
-        pairs = zip(found.units, doc.units, strict=True)
-        return replace(found, units=[u if u is given else self._calibrated(u, "types") for u, given in pairs])
+        kept = [scores.types is None or (unit.label and not types) for unit in doc.units]
+        pairs = zip(found.units, kept, strict=True)
+        return replace(found, units=[u if given else self._calibrated(u, "types") for u, given in pairs])
 
     def link(self, doc: Document, logits: Any) -> Document:
         return replace(

@@ -23,6 +23,9 @@ def with_types(doc: Document, p: np.ndarray | None, types: Sequence[str], *, eve
         return doc
     units = list(doc.units)
     for i in range(doc.rooted, len(units)):
+        best = types[p[i].argmax()]
         if every or not units[i].label:
-            units[i] = replace(units[i], label=types[p[i].argmax()], confidence=round(float(p[i].max()), 4))
+            units[i] = replace(units[i], label=best, confidence=round(float(p[i].max()), 4), guess=None)
+        else:
+            units[i] = replace(units[i], guess=best)
     return replace(doc, units=units)

@@ -1,6 +1,6 @@
 """The settings of a relation model. The defaults are the paper's."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, WrapValidator, model_validator
@@ -32,6 +32,15 @@ def check_size(docs: Iterable[Document]) -> None:
             )
 
 
+def check_training(train: Sequence[Document], dev: Sequence[Document], labels: Sequence[str]) -> None:
+    """Refuse a corpus from which no link can be learnt, or no epoch chosen."""
+    for split, docs in {"train": train, "dev": dev}.items():
+        if not any(doc.units for doc in docs):
+            raise InputError(f"The corpus has no units in a {split!r} split. Add some documents.")
+    if len(labels) < 2 or not any(len(doc.units) > 1 for doc in train):
+        raise InputError("The corpus has no link to learn from. Add links between its units.")
+
+
 def what_it_reads(encoder: Any) -> str:
     """Return an encoder's name or, for a user's own, that of the encoder whose recipe it takes."""
     encoder = encoder.value if isinstance(encoder, OwnCode) else encoder
@@ -56,6 +65,7 @@ class RelationSettings(BackboneSettings):
     # For structured decoding alone. "auto" takes both from the training documents.
     structure: Literal["auto", "tree", "forest", "acyclic"] | None = None  # None: acyclic
     inside_paragraphs: bool | None = None  # link no units of different paragraphs
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None  # of a link's chance; None: the best on dev
 
     # For the document encoder alone:
     margin: Annotated[int, Field(ge=0)] | None = None  # tokens read on each side of a unit; None: all
@@ -79,8 +89,9 @@ class RelationSettings(BackboneSettings):
         for name in ("margin", "layout"):
             if getattr(self, name) is not None and reads != "document":
                 raise ValueError(f'{name} goes with encoder="document" only')
-        if (self.structure or self.inside_paragraphs) and self.decoding != "structured":
-            raise ValueError('structure and inside_paragraphs go with decoding="structured" only')
+        for name in ("structure", "inside_paragraphs", "threshold"):
+            if getattr(self, name) and self.decoding != "structured":
+                raise ValueError(f'{name} goes with decoding="structured" only')
         if self.types and self.shuffle in ("rad", "ord+rad"):
             raise ValueError(f"types are read off the diagonal, which shuffle={self.shuffle!r} breaks up")
         return self

@@ -11,15 +11,14 @@ from torch import Tensor
 
 from dmon_kit.backbone import Backbone
 from dmon_kit.document import Document, types_of
-from dmon_kit.errors import InputError
 from dmon_kit.hardware import find_device
 from dmon_kit.metrics import matrix, score
 from dmon_kit.relations.cropping import crop
 from dmon_kit.relations.encoders import Crop, Prepared
 from dmon_kit.relations.predictor import ENCODERS, Encoders, RelationModel
-from dmon_kit.relations.settings import RelationSettings
+from dmon_kit.relations.settings import RelationSettings, check_training
 from dmon_kit.relations.structure import Structure
-from dmon_kit.relations.unit_types import UNTYPED, UnitTypes
+from dmon_kit.relations.unit_types import UNTYPED, WEIGHT, gold_types, type_loss
 from dmon_kit.settings import THRESHOLDS
 from dmon_kit.training.loop import fit
 from dmon_kit.training.start import start_from
@@ -42,11 +41,7 @@ def train_relations(
     encoders: Encoders = ENCODERS,
 ) -> tuple[RelationModel, dict[str, Any]]:
     """Return the model of the best epoch on `dev`, and what a record keeps of its training."""
-    for split, docs in {"train": train, "dev": dev}.items():
-        if not any(doc.units for doc in docs):
-            raise InputError(f"The corpus has no units in a {split!r} split. Add some documents.")
-    if len(labels) < 2:
-        raise InputError("The corpus has no link to learn from. Add links between its units.")
+    check_training(train, dev, labels)
     torch.manual_seed(settings.seed)
     types = types_of(train) if settings.types else []
     model = RelationModel(Backbone.pretrained(settings), labels, settings, encoders, types)
@@ -70,10 +65,8 @@ def make_examples(model: RelationModel, docs: Sequence[Document]) -> list[Exampl
     examples = []
     for doc, prepared in zip(docs, model.prepare(docs), strict=True):
         model.network.backbone.precompute(prepared.sequences)
-        types = [model.types.index(u.label) if u.label in model.types else UNTYPED for u in doc.units]
-        examples.append(
-            Example(doc, prepared, torch.from_numpy(matrix(doc, model.labels)), torch.tensor(types))
-        )
+        links = torch.from_numpy(matrix(doc, model.labels))
+        examples.append(Example(doc, prepared, links, gold_types(doc, model.types)))
     return examples
 
 
@@ -82,12 +75,14 @@ def cropped_loss(model: RelationModel, batch: Sequence[Example]) -> Tensor:
     window, shuffle = model.settings.window, model.settings.shuffle
     crops = [Crop(example.prepared, *crop(example.prepared.n, window, shuffle=shuffle)) for example in batch]
     logits, types, mask = model.network(crops)
-    gold, gold_types = torch.zeros(mask.shape, dtype=torch.long), torch.full(mask.shape[:2], UNTYPED)
+    gold, typed = torch.zeros(mask.shape, dtype=torch.long), torch.full(mask.shape[:2], UNTYPED)
     for b, (example, (_, rows, cols)) in enumerate(zip(batch, crops, strict=True)):
         gold[b, : len(rows), : len(rows)] = example.gold[rows, cols]
-        gold_types[b, : len(rows)] = example.types[rows[:, 0]]
+        typed[b, : len(rows)] = example.types[rows[:, 0]]
     loss = model.network.loss(logits, gold.to(mask.device), mask)
-    return loss if types is None else loss + UnitTypes.loss(types, gold_types.to(mask.device))
+    if types is None:
+        return loss
+    return loss + WEIGHT * type_loss(types.flatten(0, 1), typed.flatten().to(mask.device))
 
 
 def has_threshold(model: RelationModel, docs: Sequence[Document]) -> bool:
@@ -97,15 +92,15 @@ def has_threshold(model: RelationModel, docs: Sequence[Document]) -> bool:
 
 
 def _tune(model: RelationModel, dev: Sequence[Example]) -> tuple[float, float]:
-    """Give `model` the threshold that is best on dev, if it uses one; return the loss and macro-F1 there."""
+    """Give `model` its threshold, the best on dev unless it is set; return the loss and macro-F1 there."""
     docs = [example.doc for example in dev]
     logits = [scores.towers for scores in model.scores_of([example.prepared for example in dev])]
     loss = fmean(
         model.network.loss({name: y[None] for name, y in ys.items()}, gold[None], gold[None] >= 0).item()
         for ys, (_, _, gold, _) in zip(logits, dev, strict=True)
     )
-    scores = {}
-    for threshold in THRESHOLDS if has_threshold(model, docs) else THRESHOLDS[:1]:
+    scores, fixed = {}, model.settings.threshold
+    for threshold in [fixed] if fixed else THRESHOLDS if has_threshold(model, docs) else THRESHOLDS[:1]:
         model.threshold = threshold
         scores[threshold] = score(docs, map(model.link, docs, logits))["macro_f1"]
     model.threshold = max(scores, key=scores.__getitem__)

@@ -1,7 +1,12 @@
 """Unit types, learnt beside the links. The paper's model has none."""
 
+from collections.abc import Sequence
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from dmon_kit.document import Document
 
 WEIGHT = 0.1  # of the types' loss, beside that of the links
 UNTYPED = -1  # the gold type of padding, and of a unit that has none
@@ -21,8 +26,13 @@ class UnitTypes(nn.Module):
         p = logits.softmax(-1)
         return H + (self.source(p)[:, :, None] + self.target(p)[:, None]) * mask[..., None], logits
 
-    @staticmethod
-    def loss(logits: Tensor, gold: Tensor) -> Tensor:
-        """Return the weighted loss a unit, against the types `gold` (B, m)."""
-        total = F.cross_entropy(logits.float().mT, gold, ignore_index=UNTYPED, reduction="sum")
-        return WEIGHT * total / (gold != UNTYPED).sum().clamp(min=1)
+
+def gold_types(doc: Document, types: Sequence[str]) -> Tensor:
+    """Return the index (n,) of each unit's type."""
+    return torch.tensor([types.index(unit.label) if unit.label in types else UNTYPED for unit in doc.units])
+
+
+def type_loss(logits: Tensor, gold: Tensor) -> Tensor:
+    """Return the mean loss of the logits (units, T) over those units (units,) that have a type."""
+    total = F.cross_entropy(logits.float(), gold, ignore_index=UNTYPED, reduction="sum")
+    return total / (gold != UNTYPED).sum().clamp(min=1)

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
 from dmon_kit.document import Document, Unit
 from dmon_kit.metrics import f1, paired
+from dmon_kit.segmentation.words import find_words, unit_words
 
 
 def score_graphs(
@@ -27,6 +29,14 @@ def score_graphs(
         f"{name}_f1": float(f1(*(counts[name, side] for side in ("right", "gold", "predicted"))))
         for name in ("span", "component", "link", "relation")
     }
+
+
+def on_words(doc: Document) -> Document:
+    """Return `doc` with each unit covering whole words, so that a space or a glued sign is no mistake."""
+    words = find_words(doc.text)
+    spans = [(words[first][0], words[last - 1][1]) for first, last in unit_words(doc)]
+    units = [Unit(a, b, doc.text[a:b], unit.label) for unit, (a, b) in zip(doc.units, spans, strict=True)]
+    return replace(doc, units=units)
 
 
 def match(gold: Document, predicted: Document, overlap: float) -> list[int]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from dmon_kit.document import Document
 from dmon_kit.metrics import class_f1, count, f1, macro_f1
-from dmon_kit.segmentation.words import TAGS, tagged_words, unit_words
+from dmon_kit.segmentation.graph_scores import on_words, score_graphs
+from dmon_kit.segmentation.words import TAGS, tagged_words
 
 
 def score_tags(gold: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) -> dict[str, float]:
@@ -25,14 +26,17 @@ def score_tags(gold: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) -> d
     }
 
 
+def score_arguments(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
+    """Score any predicted types and links where units may differ. A unit counts if its words are exact."""
+    names = ["component_f1"] * any(unit.label for doc in predicted for unit in doc.units)
+    names += ["link_f1", "relation_f1"] * any(doc.links for doc in predicted)
+    scores = score_graphs(map(on_words, gold), map(on_words, predicted)) if names else {}
+    return {name: scores[name] for name in names}
+
+
 def link_f1(gold: Iterable[Document], predicted: Iterable[Document]) -> float:
-    """Return the F1 of "any link" where units may differ: a link counts if both its units are exact."""
-
-    def links(doc: Document) -> list[Hashable]:
-        spans = unit_words(doc)
-        return [(spans[link.source], spans[link.target]) for link in doc.links]
-
-    return _match_f1(map(links, gold), map(links, predicted))
+    """Return the F1 of "any link" alone."""
+    return score_arguments(list(gold), list(predicted)).get("link_f1", 0.0)
 
 
 def weighted_f1(counts: np.ndarray) -> float:

@@ -59,18 +59,27 @@ def _wrapped_lines(text: str) -> set[int]:
     return {after.start(1) for _, after in full} if sure else set()
 
 
+def touched_words(doc: Document) -> list[Span]:
+    """Return the words that each unit touches. Units may share some."""
+    starts, ends = np.array(find_words(doc.text), int).reshape(-1, 2).T
+    first = np.searchsorted(ends, [unit.start for unit in doc.units], side="right")
+    return _checked(doc, first, np.searchsorted(starts, [unit.end for unit in doc.units]))
+
+
 def unit_words(doc: Document) -> list[Span]:
-    """Return the words that each unit touches. Where two units meet inside a word, the second has it."""
+    """Return each unit's own words. Where two units meet inside a word, the second has it."""
     for i, (unit, following) in enumerate(pairwise(doc.units)):
         if following.start < unit.end:
             raise InputError(
                 f"Document {doc.id!r}: units {i} and {i + 1} overlap, which one tag a word cannot express. "
                 "Shorten or remove one of them."
             )
-    starts, ends = np.array(find_words(doc.text), int).reshape(-1, 2).T
-    first = np.searchsorted(ends, [unit.start for unit in doc.units], side="right")
-    last = np.searchsorted(starts, [unit.end for unit in doc.units])
+    first, last = np.array(touched_words(doc), int).reshape(-1, 2).T
     last[:-1] = np.minimum(last[:-1], first[1:])
+    return _checked(doc, first, last)
+
+
+def _checked(doc: Document, first: np.ndarray, last: np.ndarray) -> list[Span]:
     if (first >= last).any():
         raise InputError(
             f"Document {doc.id!r}: unit {(first >= last).argmax()} has no word of its own. "

@@ -27,18 +27,24 @@ def fit(
     evaluate: Callable[[], tuple[float, float]],
     settings: TrainingSettings,
     checkpoint: Path | None = None,
+    optimizer: torch.optim.Optimizer | None = None,
+    pace: Callable[[int, int], float] | None = None,
 ) -> dict[str, Any]:
     """Train `network` where it lies, and leave it with the weights of its best epoch.
 
     `loss` takes a batch of `examples` and may draw from torch's global generator. `evaluate` returns
     the loss and the macro-F1 on dev. A run resumed from `checkpoint` ends as it would have unbroken.
+    `optimizer` and `pace`, of a step and an epoch's steps, replace `make_optimizer` and `schedule`.
     Returns the fields that a record keeps of the training.
     """
     weights: dict[str, Tensor] = {name: p for name, p in network.named_parameters() if p.requires_grad}
+    weights |= {
+        name: b for name, b in network.named_buffers() if ".running_" in name
+    }  # batch norms learn too
     device = next(network.parameters()).device
     precision = resolve_precision(settings.precision, device)
     scaler = torch.amp.GradScaler(device.type, enabled=precision == "fp16")
-    state = State(weights, make_optimizer(network, settings), scaler)
+    state = State(weights, optimizer or make_optimizer(network, settings), scaler)
     if checkpoint and checkpoint.exists():
         state.restore(checkpoint)
         say(f"Resuming after epoch {len(state.curve)}.")
@@ -53,8 +59,9 @@ def fit(
         network.train()
         batches = torch.randperm(len(examples)).split(settings.batch_size)
         for step, batch in enumerate(track(batches, f"epoch {epoch}, step", steps), (epoch - 1) * steps):
+            share = pace(step, steps) if pace else schedule(step, steps * settings.epochs, settings.warmup)
             for group in state.optimizer.param_groups:
-                group["lr"] = group["peak"] * schedule(step, steps * settings.epochs, settings.warmup)
+                group["lr"] = group["peak"] * share
             with repeatable(device):
                 with autocast(precision, device):
                     value = loss([examples[k] for k in batch.tolist()])

@@ -31,7 +31,7 @@ _BOTH: dict[str, Any] = {
     "precision": "fp32",
 }
 RECIPES: dict[str, dict[str, Any]] = {
-    "relations": _BOTH | {"system": "dmon-plus", "types": True, "structure": "forest", "epochs": 3},
+    "relations": _BOTH | {"system": "dmon-plus", "structure": "forest", "threshold": None, "epochs": 3},
     "segmentation": _BOTH | {"system": "segmenter", "width": 64, "epochs": 3},
 }
 

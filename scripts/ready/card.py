@@ -78,7 +78,7 @@ def training_on() -> pd.DataFrame:
         few = Corpus(f"essays-{size}", essays | {"train": essays["train"][:size], "dev": essays["dev"][:8]})
         study = dk.Study(profile="cpu", corpus=few, results=RESULTS)
         for title, start in {"The plain backbone": None, "The shipped model": "ready"}.items():
-            found = study.sweep("dmon-plus", start=start, types=True, structure="auto", precision="fp32")
+            found = study.sweep("dmon-plus", start=start, threshold=None, precision="fp32")
             test = found[found.split == "test"]
             names = {"link_f1": "Link F1", "macro_f1": "Macro-F1", "type_f1": "Type F1"}
             cells = {name: f"{test[key].mean():.1f} ± {test[key].std():.1f}" for key, name in names.items()}

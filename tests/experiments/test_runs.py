@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.experiments.catalogue import SYSTEMS, settings_of
 from dmon_kit.experiments.records import Record, with_links
-from dmon_kit.experiments.systems import SYSTEMS, make_run, results_folder, settings_of
+from dmon_kit.experiments.systems import make_run, results_folder
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.system import System
 

@@ -1,5 +1,6 @@
 """Local decoding, on real but tiny untrained models."""
 
+import json
 from contextlib import closing
 from dataclasses import replace
 
@@ -8,11 +9,12 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+import dmon_kit as dk
 from dmon_kit.errors import InputError
-from dmon_kit.llm.local import LocalModel
+from dmon_kit.llm.local import LocalModel, LocalScorer
 from dmon_kit.llm.packing import PackedDecoder
 from dmon_kit.llm.prompts import Question
-from dmon_kit.llm.replies import ReplyCache
+from dmon_kit.llm.replies import Reply, ReplyCache
 
 CHOICES = ["elab", *(f"{stem}-{end}" for stem in ("elab", "x", "z") for end in "abcdefgh")]
 
@@ -21,7 +23,7 @@ CHOICES = ["elab", *(f"{stem}-{end}" for stem in ("elab", "x", "z") for end in "
 def load(tmp_path_factory):
     """Load a model of the given architecture that reads one byte a token."""
 
-    def build(kind):
+    def build(kind, speaker=LocalModel):
         folder = tmp_path_factory.mktemp(kind)
         signs = ["</s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
         tokenizer = Tokenizer(models.BPE({sign: k for k, sign in enumerate(signs)}, []))
@@ -42,7 +44,7 @@ def load(tmp_path_factory):
             config = transformers.AutoConfig.for_model(kind, initializer_range=0.5, **sizes)
             model = transformers.AutoModelForCausalLM.from_config(config)
         model.save_pretrained(folder)
-        return LocalModel(str(folder), "cpu")
+        return speaker(str(folder), "cpu")
 
     return build
 
@@ -88,3 +90,27 @@ def test_overlong_prompts_and_replies_fail(load, tmp_path):
 def test_a_folder_without_a_model(tmp_path):
     with pytest.raises(InputError, match="give base_url"):
         LocalModel(str(tmp_path))
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "t5"])
+def test_each_choice_gets_the_likelihood_that_the_library_gives_it_alone(load, tmp_path, kind):
+    scorer, choices = load(kind, LocalScorer), ["none", "a", "support"]
+    ((text, _),) = ask(scorer, tmp_path, ["Why?"], choices=choices)
+    prompt = scorer._encode([{"role": "user", "content": "Why?"}])
+    for answer, found in zip(scorer._spell(choices).values(), json.loads(text), strict=True):
+        ids, labels = (prompt, answer) if kind == "t5" else (prompt + answer, [-100] * len(prompt) + answer)
+        loss = scorer.model(input_ids=torch.tensor([ids]), labels=torch.tensor([labels])).loss
+        assert found == pytest.approx(-loss.item() * len(answer), abs=1e-3)
+
+
+def test_a_threshold_on_dev_finds_links_that_are_never_the_likeliest_answer(load, small, monkeypatch):
+    def shy(self, prompt, question):
+        return Reply(json.dumps([-0.1, -3 if question.cells == [(1, 0)] else -6]))
+
+    monkeypatch.setattr(LocalScorer, "_score", shy)
+    run = dk.train(small, "demo", system="llm", model=load("t5").model.name_or_path, likelihoods=True)
+    assert run.metrics["test"]["macro_f1"] == 100
+    assert -5.9 <= run.record.found["log_odds_threshold"] < -2.9
+    assert dk.results("demo").variant[0].endswith("(local, pair prompt, 2-shot, likelihoods)")
+    with pytest.raises(InputError, match="goes with a local model"):
+        dk.train(small, "demo", system="llm", prompt="document", likelihoods=True)

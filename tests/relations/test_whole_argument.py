@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.experiments.systems import make_run
 from dmon_kit.metrics import central_claim
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.relations.structure import Structure
@@ -31,6 +32,7 @@ def document(name, links, text="a b c d"):
 def test_types_are_recorded_and_predicted_by_the_saved_model(typed_run, sample):
     docs = sample.splits["test"]
     predicted = list(typed_run.model.predict_many(docs, types=True))
+    assert dk.score(docs, typed_run.model.predict_many(docs)) == typed_run.metrics["test"]
     assert "type_f1" in typed_run.metrics["test"]
     assert dk.score(docs, predicted) == typed_run.metrics["test"]
     assert typed_run.record.types["test"] == {doc.id: [unit.label for unit in doc.units] for doc in predicted}
@@ -52,7 +54,8 @@ def test_a_given_type_is_kept_unless_asked_and_is_not_scored_as_a_prediction(typ
     units = typed_run.model.predict(with_types(gold, ["mine"] + [None] * (len(gold.units) - 1))).units
     assert (units[0].label, units[0].confidence) == ("mine", None)
     assert {unit.label for unit in units[1:]} <= {"claim", "premise"}
-    assert "type_f1" not in dk.score([gold], [typed_run.model.predict(gold)])
+    assert typed_run.model.predict(gold).units == gold.units
+    assert "type_f1" not in dk.score([gold], [tiny_run.model.predict(gold)])
     assert tiny_run.record.types == {}
     with pytest.raises(dk.InputError, match="learnt no unit types"):
         tiny_run.model.predict(gold, types=True)
@@ -148,3 +151,13 @@ def test_a_claim_that_stands_anywhere_is_found_by_its_words(tiny):
     assert position["link_f1"] < 50
     learnt = dk.train(corpus, "demo", types=True, **tiny | {"learning_rate": 1e-2, "epochs": 3})
     assert learnt.metrics["test"]["type_f1"] > 90  # calling every unit a premise gives 43
+
+
+def test_a_set_threshold_is_kept_and_defaults_give_way_to_changes_that_rule_them_out(tiny):
+    assert dk.train("sample", "demo", threshold=0.123, limit=3, **tiny).model.threshold == 0.123
+    usual = make_run("cdcp", "cpu", "dmon-plus").settings
+    assert (usual.types, usual.structure, usual.threshold) == (True, "auto", 0.2)
+    other = make_run("cdcp", "cpu", "dmon-plus", decoding="vote", shuffle="rad").settings
+    assert (other.types, other.structure, other.threshold) == (None, None, None)
+    with pytest.raises(dk.InputError, match="threshold goes with"):
+        make_run("cdcp", "cpu", "dmon", threshold=0.3)

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.experiments.catalogue import ARCHITECTURES
 from dmon_kit.experiments.claims import segmentation_findings
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.statistics import stacked
-from dmon_kit.experiments.systems import ARCHITECTURES, make_run
+from dmon_kit.experiments.systems import make_run
 from dmon_kit.metrics import macro_f1
 from dmon_kit.plan import needed_runs
 from dmon_kit.reproduce import NOTEBOOKS

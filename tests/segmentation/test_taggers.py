@@ -8,8 +8,8 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 import dmon_kit as dk
+from dmon_kit.experiments.catalogue import ARCHITECTURES
 from dmon_kit.experiments.profiles import PAPER
-from dmon_kit.experiments.systems import ARCHITECTURES
 from dmon_kit.segmentation.attention import Additive, MultiHead, heads_for
 from dmon_kit.segmentation.embeddings import embed
 from dmon_kit.segmentation.settings import TaggerSettings

@@ -1,0 +1,157 @@
+"""RESARG and RESATTARG (Galassi, Lippi and Torroni 2018, 2021): residual networks over a pair of units.
+
+Up to the Bi-LSTM a unit depends on its role alone, so it is encoded twice a document, not once a pair.
+Dimensions: U units and P ordered pairs in a batch, T words in its longest unit.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise, permutations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dmon_kit.baselines.network import BatchNorm, Example, Material, Network, through
+from dmon_kit.baselines.settings import ResArgSettings
+from dmon_kit.document import Document
+from dmon_kit.relations.unit_types import type_loss
+from dmon_kit.segmentation.words import touched_words
+
+WIDTH, FINAL, DROPOUT, L2 = 50, 20, 0.1, 1e-4
+REACH = 5  # greater distances count as this one
+POOLED = 10  # RESARG takes the mean of this many successive words
+RELATION_WEIGHT = 10
+
+
+def distance_bits(distance: Tensor) -> Tensor:
+    """Map target index - source index (P,) to ten bits: 2 is 00000 11000, and -3 is 00111 00000."""
+    places = torch.arange(-REACH, REACH, device=distance.device)
+    return torch.where(places < 0, places >= distance[:, None], places < distance[:, None]).float()
+
+
+def with_inverses(links: Tensor, labels: int) -> Tensor:
+    """Give a cell (n, n) whose link runs the other way a class of its own, after those of the labels."""
+    return torch.where((links == 0) & (links.T > 0), links.T + labels - 1, links)
+
+
+def _dense(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.kaiming_normal_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def _normed(width: int) -> nn.Sequential:
+    return nn.Sequential(BatchNorm(width), nn.Dropout(DROPOUT))
+
+
+class Residual(nn.Sequential):
+    def __init__(self, *widths: int) -> None:
+        super().__init__(*(nn.Sequential(_normed(a), nn.ReLU(), _dense(a, b)) for a, b in pairwise(widths)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+class ResArg(Network):
+    learns_types = True
+
+    def __init__(self, settings: ResArgSettings, material: Material) -> None:
+        super().__init__(settings, material)
+        d = self.word_vectors(material.train, settings.vectors)[0].shape[1]
+        self.roles = nn.ModuleList(
+            nn.Sequential(Residual(d, WIDTH, WIDTH, WIDTH, d), _normed(d)) for _ in range(2)
+        )
+        self.narrow = nn.Sequential(_dense(d, WIDTH), nn.ReLU())
+        self.norm, self.lstm = _normed(WIDTH), nn.LSTM(WIDTH, WIDTH, bidirectional=True)
+        joined = 2 * WIDTH + 2 * REACH
+        self.pair = nn.Sequential(
+            _normed(joined), _dense(joined, FINAL), nn.ReLU(), Residual(FINAL, 5, FINAL), _normed(FINAL)
+        )
+        self._penalised = [
+            p
+            for layer in self.modules()
+            if isinstance(layer, nn.Linear | nn.LSTM)
+            for p in layer.parameters()
+        ]
+        self.relation = nn.Linear(FINAL, 2 * len(material.labels) - 1)
+        self.types = nn.ModuleList(nn.Linear(FINAL, len(material.types)) for _ in range(2) if material.types)
+
+    def prepare(self, docs: Sequence[Document]) -> list[list[Tensor]]:
+        texts = self.word_vectors(docs, self.settings.vectors)
+        return [[text[a:b] for a, b in touched_words(doc)] for doc, text in zip(docs, texts, strict=True)]
+
+    def forward(self, docs: Sequence[list[Tensor]]) -> tuple[Tensor, Tensor]:
+        """Return the last hidden layer (P, 20), and each pair's source and target (2, P), row by row."""
+        units: list[Tensor] = []
+        cells: list[tuple[int, ...]] = []
+        for doc in docs:  # a lone unit is paired with itself, for the sake of its type
+            cells += list(permutations(range(len(units), len(units) + len(doc)), 2)) or [(len(units),) * 2]
+            units += doc
+        pairs, words = self.tensor(cells).T, torch.cat(units).float()
+        roles = [self.narrow(role(words)).split(list(map(len, units))) for role in self.roles]
+        inputs = [self.shorten(unit) for role in roles for unit in role]
+        lengths = list(map(len, inputs))
+        states = through(self.lstm, self.norm(torch.cat(inputs)).split(lengths)).unflatten(0, (2, -1))
+        vectors = self.summarise(states, self.tensor(lengths[: len(units)]), pairs)
+        return self.pair(torch.cat([*vectors, distance_bits(pairs[1] - pairs[0])], -1)), pairs
+
+    def shorten(self, unit: Tensor) -> Tensor:
+        """Pool from the end, since the original pads at the front."""
+        return F.avg_pool1d(F.pad(unit.T, (-len(unit) % POOLED, 0)), POOLED).T
+
+    def summarise(self, states: Tensor, lengths: Tensor, pairs: Tensor) -> list[Tensor]:
+        """Map each role's states (2, U, T, 100) to a vector (P, 50): the product of the two final states."""
+        last = states[:, torch.arange(len(lengths)), lengths - 1, :WIDTH]
+        return [final[units] for final, units in zip(last * states[:, :, 0, WIDTH:], pairs, strict=True)]
+
+    def loss(self, batch: list[Example]) -> Tensor:
+        hidden, pairs = self([example.inputs for example in batch])
+        gold = [with_inverses(example.links, len(self.material.labels)) for example in batch]
+        loss = RELATION_WEIGHT * F.cross_entropy(self.relation(hidden), torch.block_diag(*gold)[*pairs])
+        types = torch.cat([example.types for example in batch])
+        for head, units in zip(self.types, pairs, strict=False):
+            loss = loss + type_loss(head(hidden), types[units])
+        return loss + L2 * sum(p.square().sum() for p in self._penalised)
+
+    def chances(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor | None]:
+        """An inverse class counts as none, and a unit's type is the mean over all its pairs."""
+        (hidden, pairs), labels, p = self([inputs]), len(self.material.labels), self.unlinked(len(inputs))
+        classes = self.relation(hidden).softmax(-1)
+        none = torch.cat([classes[:, :1], classes[:, labels:]], -1).amax(-1, keepdim=True)
+        p[*pairs] = F.normalize(torch.cat([none, classes[:, 1:labels]], -1), 1)
+        if not self.types:
+            return p, None
+        each = torch.cat([head(hidden).softmax(-1) for head in self.types])
+        return p, F.normalize(F.one_hot(pairs.flatten()).T.float() @ each, 1)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        optimizer = super().optimizer()
+        optimizer.param_groups[0]["betas"] = (0.9, 0.9999)
+        return optimizer
+
+    def pace(self, step: int, steps: int) -> float:
+        return 1 / (1 + 0.001 * (step // steps))
+
+
+class ResAttArg(ResArg):
+    """Keeps every word's state, and weighs a unit's words by the mean of the other unit's."""
+
+    def __init__(self, settings: ResArgSettings, material: Material) -> None:
+        super().__init__(settings, material)
+        self.query = _dense(WIDTH, WIDTH)
+        self.keys, self.scorers = (nn.ModuleList(_dense(WIDTH, d) for _ in range(2)) for d in (WIDTH, 1))
+
+    def shorten(self, unit: Tensor) -> Tensor:
+        return unit
+
+    def summarise(self, states: Tensor, lengths: Tensor, pairs: Tensor) -> list[Tensor]:
+        K = states[..., :WIDTH] * states[..., WIDTH:]  # (2, U, T, 50)
+        padding = torch.arange(K.shape[2], device=self.device) >= lengths[:, None]
+        queries, vectors = self.query(K.sum(2) / lengths[:, None]), []
+        for role, other in ((0, 1), (1, 0)):
+            own = pairs[role]
+            inner = self.keys[role](K[role])[own] + queries[other][pairs[other], None]  # (P, T, 50)
+            scores = self.scorers[role](inner.relu()).masked_fill(padding[own, :, None], -torch.inf)
+            vectors.append((scores.softmax(1) * K[role][own]).sum(1))
+        return vectors
