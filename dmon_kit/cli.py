@@ -251,14 +251,14 @@ def bench(
     results: Results = None,
     overwrite: Overwrite = False,
     only: Annotated[
-        list[str] | None, Option(help="Measure only 'redraw' or 'ready', and keep the rest of the file.")
+        list[str] | None, Option(help="Measure only 'speed', 'redraw' or 'ready', and keep the rest.")
     ] = None,
 ) -> None:
     """Time the kit beside a plain reading of the paper, and write benchmark.json and its figure."""
     from dmon_kit.benchmark.suite import benchmark, update
 
     if only:
-        print(yaml.safe_dump(update(only, repeats, results), sort_keys=False))
+        print(yaml.safe_dump(update(only, repeats, results, corpus, backbone, documents), sort_keys=False))
         return
     found = benchmark(corpus, backbone, documents, repeats, results, overwrite=overwrite)
     print(

@@ -10,7 +10,7 @@ import torch
 
 import dmon_kit as dk
 from dmon_kit.backbone import int8
-from dmon_kit.benchmark import accuracy, plain, suite, workloads
+from dmon_kit.benchmark import accuracy, plain, speed, suite, workloads
 from dmon_kit.metrics import matrix
 from dmon_kit.relations.settings import RelationSettings
 from dmon_kit.relations.training import cropped_loss, make_examples
@@ -54,9 +54,9 @@ def test_the_benchmark_writes_its_file(tiny_backbone, results, monkeypatch):
     monkeypatch.setattr(suite, "SIZES", {"document": (10, 30)})
     monkeypatch.setattr(workloads, "program", lambda code: partial(exec, code, {}))
     monkeypatch.setattr(workloads, "mine", lambda texts: partial(dk.mine, texts[:20]))
-    monkeypatch.setattr(
-        suite, "in_own_process", lambda function, *arguments: function(*arguments)
-    )  # saves 20 start-ups
+    for module in (suite, speed):  # saves 30 start-ups
+        monkeypatch.setattr(module, "in_own_process", lambda function, *arguments: function(*arguments))
+    monkeypatch.setattr(speed, "SIDES", (256,))
     suite.benchmark("sample", tiny_backbone, 2, 1, None, overwrite=False)
     found = json.loads((results / "benchmark.json").read_text())
     assert found["speedup"].keys() >= {"pair_train", "pair_predict", "document_train", "document_predict"}
@@ -64,11 +64,12 @@ def test_the_benchmark_writes_its_file(tiny_backbone, results, monkeypatch):
     epoch = times["document_train"]["seconds"] + times["document_prepare"]["seconds"] / 5
     ratio = times["plain_train"]["seconds"] / epoch
     assert found["speedup"]["document_train"] == pytest.approx(ratio, rel=0.01, abs=0.01)
-    predicted = {name: row["precision"] for name, row in times.items() if name.startswith("pair_predict")}
-    if int8.available(torch.device("cpu")):
-        assert predicted.items() >= {("pair_predict", "int8"), ("pair_predict_fp32", "fp32")}
-    else:
-        assert predicted["pair_predict"] == "fp32"
+    assert ("pair_predict_int8" in times) == int8.available(torch.device("cpu"))
+    assert 2.5 < times["plain_train"]["gflop"] / times["plain_predict"]["gflop"] < 3.5  # forward and backward
+    row = times["pair_train"]
+    assert row["share_of_peak"] == pytest.approx(
+        row["gflop"] / row["seconds"] / found["speed"]["peak_gflops"], abs=0.01
+    )
     assert list(found["reading"]) == ["72", "720"]
     assert (results / "benchmark.png").exists()
     assert found["ready"]["documents_a_second"] > 0

@@ -9,7 +9,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
+
+from dmon_kit.experiments.records import environment
+
 T = TypeVar("T")
+
+
+def hardware() -> dict[str, Any]:
+    return environment() | {"threads": torch.get_num_threads()}
 
 
 def in_own_process(function: Callable[..., T], *arguments: Any) -> T:

@@ -15,7 +15,7 @@ import torch
 from dmon_kit import pipeline
 from dmon_kit.backbone import Backbone
 from dmon_kit.benchmark import plain
-from dmon_kit.document import Document, Unit, labels_of
+from dmon_kit.document import Document, Unit, labels_of, types_of
 from dmon_kit.formats import iter_documents, read, write
 from dmon_kit.hardware import autocast, find_device
 from dmon_kit.relations.predictor import RelationModel
@@ -29,7 +29,8 @@ Work = Callable[[], Any]
 
 def untrained(settings: RelationSettings, docs: Sequence[Document], device: str) -> RelationModel:
     torch.manual_seed(0)
-    model = RelationModel(Backbone.pretrained(settings), labels_of(docs), settings)
+    types = types_of(docs) if settings.types else []
+    model = RelationModel(Backbone.pretrained(settings), labels_of(docs), settings, types=types)
     model.network.to(find_device(device))
     return model
 
@@ -82,6 +83,12 @@ def predict(settings: RelationSettings, docs: Sequence[Document], device: str, *
     if int8:
         model.network.backbone.quantize()
     return lambda: list(model.predict_many(docs))
+
+
+def product(side: int) -> Work:
+    """One product of two square matrices in fp32."""
+    a, b, out = torch.rand(3, side, side)
+    return lambda: torch.mm(a, b, out=out)
 
 
 def redraw(records: Path) -> Work:
