@@ -108,4 +108,7 @@ def test_the_paper_profile_runs_with_a_stand_in_backbone(sample, tiny_backbone, 
     table = next(results.glob("paper/tables/table4_few_*.md")).read_text()
     assert "DMON (pair encoder)" in table
     assert "not run" not in table
-    assert "| The towers help | not decided |" in next(results.glob("paper/REPORT_few_*.md")).read_text()
+    assert (
+        "| The towers help | not decided in 1 of 1 |"
+        in next(results.glob("paper/REPORT_few_*.md")).read_text()
+    )

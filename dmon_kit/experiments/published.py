@@ -76,18 +76,52 @@ MAIN: dict[str, dict[str, tuple[float | None, ...]]] = {
 }
 TABLE_NUMBERS = {"abstrct": 1, "scidtb": 2, "cdcp": 3}
 
+# The kit's system behind each of those rows. The other rows are DMON without towers, on other backbones.
+_SYSTEMS = {"AMPERE++": "ampere", "TransforMED": "transformed", "RESARG": "resarg"}
+_SYSTEMS |= {"RESATTARG": "resattarg-ensemble", "TSP-PLBA": "tsp-plba", "BERT-Trans": "bert-trans"}
+EARLIER = {
+    name: (system, [corpus for corpus in MAIN if name in MAIN[corpus]]) for name, system in _SYSTEMS.items()
+}
+
+
+def macro_f1(system: str) -> dict[str, float]:
+    """Return a system's macro-F1 on each test set where Tables 1 to 3 give it."""
+    found: dict[str, float | None] = {}
+    for corpus, rows in MAIN.items():
+        names, metrics = [name for (of, _), name in TEST_SETS.items() if of == corpus], METRICS[corpus]
+        found |= dict(
+            zip(names, rows.get(system, ())[metrics.index("macro_f1") :: len(metrics)], strict=False)
+        )
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def lead_over(system: str) -> dict[str, float]:
+    """Return by how much DMON's macro-F1 exceeds a system's."""
+    return {name: DMON[name] - value for name, value in macro_f1(system).items()}
+
+
 COMPARABILITY = (
     "Published DMON scores are means of five seeds with (Bio)LinkBERT and the pair encoder. The paper's "
     "code picks the epoch on the files that it reports, and lacks some AbstRCT links; ours picks it on dev "
     "and reads every link."
 )
+_ENSEMBLE = "The published RESATTARG is an ensemble of ten"
+_PAIRS = "are a pair classifier on other backbones: ours is the one with the pair encoder."
 NOTES = {
     "abstrct": [
-        "The published F1 is not always the mean of the published class scores (Mixed: 74.07, 73.16)."
+        "The published F1 is not always the mean of the published class scores (Mixed: 74.07, 73.16).",
+        f"{_ENSEMBLE}. Its single models average 66.49, 62.68 and 63.47.",
+        f"The published RoBERTa and AMCT-Sci {_PAIRS}",
     ],
-    "scidtb": ["The RESARG and RESATTARG rows equal scores published on another, 60-abstract SciDTB."],
+    "scidtb": [
+        "The published RESARG and RESATTARG equal scores from another, 60-abstract SciDTB.",
+        f"{_ENSEMBLE}, and RESARG the mean of ten single models.",
+        f"The published BERT, RoBERTa and AMCT-Sci {_PAIRS}",
+    ],
     "cdcp": [
-        "DMON, AMPERE++ and our rows are scored without transitive closure; the other baselines use it."
+        "DMON, AMPERE++ and our rows are scored without transitive closure; the other baselines use it.",
+        f'{_ENSEMBLE}, and its 30.60 is the F1 of the class "reason". On all links it has 29.73, and its '
+        "single models average 27.40.",
     ],
 }
 
@@ -99,6 +133,19 @@ TAGGERS = {
     "bilstm": {"glove": 86, "bert": 86, "flair": 86},
     "bilstm+input": {"glove": 84, "bert": 83, "flair": 81},
 }
+
+# From raw text, by test set: component F1 and relation F1, with exact boundaries.
+WHOLE_GRAPHS: dict[str, dict[str, tuple[float, float]]] = {
+    "essays test": {"Kawarada et al. 2024, FLAN-T5 11B": (80.15, 61.19)},
+    "Neoplasm": {"Kawarada et al. 2024, flan-t5-base": (68.76, 38.31)},
+    "CDCP": {"Kawarada et al. 2024, flan-t5-base": (66.80, 23.19)},
+}
+WHOLE_GRAPHS_NOTE = (
+    "The published figures follow other protocols. On Essays they count a claim's stance as a relation to "
+    "the major claim, and each major claim as an item, where the kit's links hold neither. Such work usually "
+    "takes CDCP with transitive closure and two link labels, and AbstRCT with partial attacks as a label of "
+    "their own. The kit has no closure, one label on CDCP, and one label for all attacks."
+)
 
 SEGMENTERS_MACRO_F1 = {
     "CRF (Stab and Gurevych 2017)": 86.7,

@@ -1,4 +1,4 @@
-"""Whether one system beats another: a paired bootstrap over documents and seeds, and the verdict on it."""
+"""Whether one system beats another: an interval over documents and seeds, and the verdict on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,10 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from dmon_kit.errors import InputError
+from dmon_kit.experiments.catalogue import SYSTEMS
 from dmon_kit.experiments.results import record_of, reported
-from dmon_kit.experiments.systems import SYSTEMS
 from dmon_kit.metrics import macro_f1
 
 NEGLIGIBLE = 1.0  # points of macro-F1: a smaller gain counts as "does not help"
@@ -19,12 +20,15 @@ COLUMNS = ["test_set", "corpus", "split", "difference", "low", "high", "seeds", 
 Counts = dict[str, list[int]]  # each document's confusion matrix, as a record holds it
 
 
-def compare(a: pd.DataFrame, b: pd.DataFrame, *, helps: bool = True) -> pd.DataFrame:
+def compare(a: pd.DataFrame, b: pd.DataFrame, *, helps: bool = True, comparisons: int = 1) -> pd.DataFrame:
     """Return by how much macro-F1 `a` beats `b` on each test set, the 95% interval, and the verdict.
 
     Each is a selection of rows that holds one variant. They are compared on the seeds and documents that both
     have, with all folds together. The verdict is on "a is better"; with `helps=False`, on "a is no better".
+    With several `comparisons`, the intervals widen so that 95% holds for that many together.
     """
+    if comparisons < 1:
+        raise InputError(f"comparisons is {comparisons}. Give the number of comparisons made, 1 or more.")
     a, b = reported(a), reported(b)
     if not set(a.test_set) & set(b.test_set):
         have = [", ".join(rows.test_set.unique()) or "no row" for rows in (a, b)]
@@ -37,14 +41,14 @@ def compare(a: pd.DataFrame, b: pd.DataFrame, *, helps: bool = True) -> pd.DataF
                     f"The rows for {name} come from different documents. Train both on one corpus."
                 )
             line = {"test_set": name, "corpus": first.corpus.iloc[0], "split": first.split.iloc[0]}
-            lines.append(line | _compared(first, second, helps))
+            lines.append(line | _compared(first, second, helps, comparisons))
     return pd.DataFrame(lines, columns=COLUMNS).astype({"seeds": "Int64", "documents": "Int64"})
 
 
-def _compared(first: pd.DataFrame, second: pd.DataFrame, helps: bool) -> dict[str, object]:
+def _compared(first: pd.DataFrame, second: pd.DataFrame, helps: bool, comparisons: int) -> dict[str, object]:
     sides = [_by_seed(first), _by_seed(second)]
     for k, rows in enumerate([first, second]):
-        # A floor or a language model is not trained, so its one run stands against each of the other's seeds.
+        # The one run of a floor, a language model or an ensemble stands against each of the other's seeds.
         named = SYSTEMS.get(rows.system.iloc[0])
         if named and not named.seeded and len(sides[k]) == 1:
             sides[k] = dict.fromkeys(sides[1 - k], *sides[k].values())
@@ -55,7 +59,7 @@ def _compared(first: pd.DataFrame, second: pd.DataFrame, helps: bool) -> dict[st
     with_x, without_x = (stacked([side[seed] for seed in seeds], docs) for side in sides)
     if with_x.shape != without_x.shape or (with_x.sum(-1) != without_x.sum(-1)).any():
         raise InputError("One system links units and the other finds them, so they cannot be compared.")
-    found = effect(with_x, without_x)
+    found = effect(with_x, without_x, comparisons=comparisons)
     interval = {"difference": found.mean, "low": found.low, "high": found.high}
     return interval | {"seeds": found.seeds, "documents": len(docs), "verdict": found.verdict(helps=helps)}
 
@@ -101,20 +105,27 @@ def stacked(runs: Sequence[Counts], docs: Sequence[str] = ()) -> np.ndarray:
     return counts.reshape(*counts.shape[:2], size, size)
 
 
-def effect(with_x: np.ndarray, without_x: np.ndarray, resamples: int = RESAMPLES) -> Effect:
-    """Compare two systems' counts (seeds, documents, L, L), drawing the same documents and seeds for both."""
+def effect(
+    with_x: np.ndarray, without_x: np.ndarray, resamples: int = RESAMPLES, comparisons: int = 1
+) -> Effect:
+    """Compare two systems' counts (seeds, documents, L, L), on the same documents and seeds.
+
+    The documents' part of the error comes from a paired bootstrap. A bootstrap over a few seeds would be too
+    narrow, so their part is Student's t interval, and the two add as independent errors do.
+    """
     seeds, documents = with_x.shape[:2]
-    drawn_documents, drawn_seeds = _draws(documents, seeds, resamples)
-    first, second = (macro_f1(np.tensordot(drawn_documents, x, (1, 1))) for x in (with_x, without_x))
-    differences = np.take_along_axis(first - second, drawn_seeds, 1).mean(1)
-    low, high = np.percentile(differences, [2.5, 97.5])
-    observed = (macro_f1(with_x.sum(1)) - macro_f1(without_x.sum(1))).mean()
-    return Effect(float(observed), float(low), float(high), seeds)
+    drawn = _draws(documents, resamples)
+    first, second = (macro_f1(np.tensordot(drawn, x, (1, 1))) for x in (with_x, without_x))
+    by_seed = macro_f1(with_x.sum(1)) - macro_f1(without_x.sum(1))
+    level, mean = 1 - 0.025 / comparisons, float(by_seed.mean())
+    over_documents = stdtrit(max(documents - 1, 1), level) * (first - second).mean(1).std()
+    over_seeds = stdtrit(seeds - 1, level) * by_seed.std(ddof=1) / seeds**0.5 if seeds > 1 else 0
+    margin = float(np.hypot(over_documents, over_seeds))
+    return Effect(mean, mean - margin, mean + margin, seeds)
 
 
 @lru_cache(maxsize=16)
-def _draws(documents: int, seeds: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return how often each resample takes each document, and which seeds it takes."""
-    random = np.random.default_rng(0)
-    drawn = random.multinomial(documents, np.full(documents, 1 / documents), resamples)
-    return drawn.astype(float), random.integers(seeds, size=(resamples, seeds))
+def _draws(documents: int, resamples: int) -> np.ndarray:
+    """Return how often each resample takes each document."""
+    shares = np.full(documents, 1 / documents)
+    return np.random.default_rng(0).multinomial(documents, shares, resamples).astype(float)

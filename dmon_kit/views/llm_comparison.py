@@ -12,10 +12,11 @@ from matplotlib.patches import Patch
 
 from dmon_kit.document import NONE
 from dmon_kit.experiments import published
+from dmon_kit.experiments.catalogue import SYSTEMS
 from dmon_kit.experiments.claims import gpt35_rows
 from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked
-from dmon_kit.experiments.systems import SYSTEMS, make_run
+from dmon_kit.experiments.systems import make_run
 from dmon_kit.experiments.variants import variant
 from dmon_kit.llm.prompts import make_prompt
 from dmon_kit.llm.settings import LLMSettings

@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from dmon_kit.experiments import published
+from dmon_kit.experiments.catalogue import ARCHITECTURES, SYSTEMS
 from dmon_kit.experiments.profiles import BERT
 from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked
-from dmon_kit.experiments.systems import ARCHITECTURES, SYSTEMS
 from dmon_kit.experiments.variants import embedding_name, short
 from dmon_kit.segmentation.scores import weighted_f1
 from dmon_kit.segmentation.settings import SOURCES
@@ -71,27 +71,38 @@ def low_cells_table(scores: pd.DataFrame) -> Table:
 
 
 def chain_table(scores: pd.DataFrame) -> Table:
-    """Return the scores from raw text, beside the link F1 that the same model gets on gold units."""
+    """Return the scores from raw text, beside the same linker's on gold units and any published ones."""
     rows = labelled(scores)
     rows["System"] = rows.label
-    rows["link_f1"] = rows.reindex(columns=["link_f1"]).link_f1.fillna(rows.macro_f1 * 0)  # no link was found
-    metrics = {
-        "Span F1": "span_f1",
-        "Link F1, raw text": "link_f1",
-        "Link F1, gold units": "link_f1_gold_units",
-    }
+    links = rows.reindex(columns=["link_f1", "relation_f1"])
+    rows[links.columns] = links.mask(
+        links.link_f1.isna() & rows.macro_f1.notna(), 0, axis=0
+    )  # none was found
+    metrics = {"Span F1": "span_f1", "Component F1": "component_f1", "Link F1, raw text": "link_f1"}
+    metrics |= {"Relation F1": "relation_f1", "Link F1, gold units": "link_f1_gold_units"}
+    lines = []
+    for name, own in rows.groupby("test_set", sort=False):
+        lines += [
+            {"Test set": name, "Source": "ours"} | line
+            for line in _lines(own, ["System"], metrics).to_dict("records")
+        ]
+        lines += [
+            {"Test set": name, "Source": "published", "System": system}
+            | {"Component F1": Score(components, digits=2), "Relation F1": Score(relations, digits=2)}
+            for system, (components, relations) in published.WHOLE_GRAPHS.get(name, {}).items()
+        ]
+    frame = pd.DataFrame(lines, columns=["Test set", "System", "Source", "Seeds", *metrics], dtype=object)
     parts = {"Segmenter": "segmenter", "Links": "linker"}
     models = (
         f"{name}: {'; '.join(rows[part].dropna().unique())}." for name, part in parts.items() if part in rows
     )
-    return Table(
-        " ".join(["From raw text to links.", _basis(rows), *models]),
-        _lines(rows, ["System"], metrics),
-        [
-            spread(rows),
-            "A link counts, whatever its label, if both of its units have exactly the right tokens.",
-        ],
-    )
+    notes = [
+        spread(rows),
+        "A span counts if it has exactly the right words, and a component if its type is right too. A link "
+        "counts if both of its spans do, and a relation if its label is right too.",
+        *([published.WHOLE_GRAPHS_NOTE] if "published" in set(frame.Source) else []),
+    ]
+    return Table(" ".join(["From raw text to arguments.", _basis(rows), *models]), frame, notes)
 
 
 @styled

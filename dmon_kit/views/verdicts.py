@@ -1,10 +1,13 @@
 """REPORT.md: which of the papers' claims hold."""
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from dmon_kit.experiments import claims, published
+from dmon_kit.experiments.statistics import NEGLIGIBLE
 from dmon_kit.experiments.studies import Study
 from dmon_kit.files import write_text
 from dmon_kit.views.captions import labelled, precision_notes, provenance
@@ -12,77 +15,105 @@ from dmon_kit.views.segmenters import low_cells_table
 from dmon_kit.views.table import Score, Table, markdown_text
 
 RULE = """\
-An effect is a difference in macro-F1, and its interval the central 95% of a paired bootstrap over documents
-and seeds. "X helps" is **supported** when the interval lies above 0, and **contradicted** when it lies below.
-"X does not help" is supported when the interval lies below +1, and contradicted when it lies above. Anything
-else, and anything with one seed, is **not decided**. A language model is not trained, so its one run stands
-against each of DMON's seeds. A claim about a model without a record is **not tested**. A bootstrap over three
-seeds understates their spread, and no interval is widened for the number of comparisons: take a lone verdict
-near the line as a hint."""
+An effect is a difference in macro-F1. Its 95% interval joins two errors: that of the test documents, from a
+paired bootstrap, and that of the seeds, from Student's t. "X helps" is **supported** when the interval lies
+above 0, and **contradicted** when it lies below. "X does not help" is supported when the interval lies below
++1, and contradicted when it lies above. Anything else, and anything with one seed, is **not decided**: with
+three seeds that is a weak statement, and no proof of no effect. A floor, a language model or an ensemble has
+one run, which stands against each of the other side's seeds. A claim without records is **not tested**.
+
+A claim rests on several comparisons, one for each test set or pair of models. Where they do not all agree,
+its overall verdict counts only those that hold with their intervals widened for their number (Bonferroni).
+The tables below give each comparison's own, unwidened verdict."""
 
 
 def write_report(study: Study) -> str:
     """Write the report from the records at hand, and return it. Nothing is trained."""
-    path = Path(f"{study.output('REPORT')}.md")
-    findings, scores = claims.dmon_findings(study)
-    rows = labelled(scores)
-    verdicts = findings.pivot_table("verdict", "claim", "test_set", aggfunc="first", sort=False)
-    parts = [
-        f"# Do the papers' claims hold? The `{study.profile}` profile",
-        study.recipe.summary,
-        RULE,
-        "## DMON",
-        Table(
-            f"Verdicts. {provenance(rows)}", verdicts.reset_index(names="Claim"), precision_notes(rows)
-        ).markdown(),
-    ]
-    for claim, group in findings.groupby("claim", sort=False):
-        parts += [f"### {markdown_text(claim)}", _effects(group.drop(columns="claim"))]
+    headline, (ablations, scores) = claims.headline_findings(study), claims.dmon_findings(study)
+    rows, findings = labelled(scores), [headline, ablations]
+    parts = ["## How verdicts are given", RULE, "## DMON against other systems", *_sections(headline)]
     if passed := _below_the_floor(study):
         caution = (
             "The notes of Tables 1 to 3 say where a published score rests on other data or another protocol."
         )
         parts += ["### Published systems that a bag of words passes", passed, caution]
+    parts += ["## The parts of DMON", *map(markdown_text, [provenance(rows), *precision_notes(rows)])]
+    parts += _sections(ablations)
     if study.corpus in ("all", "essays"):
-        findings, taggers = claims.segmentation_findings(study)
+        found, taggers = claims.segmentation_findings(study)
         low = low_cells_table(pd.concat([study.sweep("all-inside", train=False), taggers]))
         parts += [
             "## Is It Worth the Attention?",
-            _effects(findings),
+            *_sections(found),
             "### The cells that read 0.67",
             low.markdown(),
         ]
-    text = "\n\n".join(part.strip() for part in parts) + "\n"
-    write_text(path, text)
+        findings.append(found)
+    title = f"# Do the papers' claims hold? The `{study.profile}` profile"
+    opening = [title, study.recipe.summary, *_summary(pd.concat(findings))]
+    text = "\n\n".join(part.strip() for part in [*opening, *parts]) + "\n"
+    write_text(Path(f"{study.output('REPORT')}.md"), text)
     return text
+
+
+def _summary(findings: pd.DataFrame) -> Iterator[str]:
+    """Yield each tested claim with its verdict, then the baselines that win, then what is not tested."""
+    each = findings.groupby(["whole", "model"], sort=False)
+    lines = pd.DataFrame(
+        [(claim, claims.overall(own), model) for (claim, model), own in each],
+        columns=["Claim", "Verdict", "Rests on"],
+    )
+    tested = lines.Verdict != "not tested"
+    if tested.any():
+        yield Table(
+            "Each verdict counts a claim's comparisons. Those that it does not name are not decided.",
+            lines[tested],
+        ).markdown()
+    behind = findings[findings.rival.notna() & (findings.difference < 0)]
+    for (rival, model), own in behind.groupby(["rival", "model"], sort=False):
+        gaps = ", ".join(
+            f"{line.test_set} by {-line.difference:.1f}"
+            + " (within the noise)" * (line.verdict != "contradicted")
+            for line in own.itertuples()
+        )
+        yield markdown_text(f"A baseline wins: {rival} is ahead of DMON ({model}) on {gaps}.")
+    for model, own in lines[~tested].groupby("Rests on", sort=False):
+        yield markdown_text(f"Not tested with the {model}, for lack of records: {'; '.join(own.Claim)}.")
+
+
+def _sections(findings: pd.DataFrame) -> Iterator[str]:
+    for (claim, model), own in findings.groupby(["whole", "model"], sort=False):
+        if (own.verdict != "not tested").any():
+            yield f"### {markdown_text(claim)}"
+            yield _effects(f"With the {model}: {claims.overall(own)}.", own.reset_index(drop=True))
 
 
 def _below_the_floor(study: Study) -> str:
     """List the published systems whose macro-F1 lies below that of the bag of words, if there are any."""
     lines = []
     for row in study.sweep("bag-of-words", train=False).dropna(subset="macro_f1").itertuples():
-        names = [name for (corpus, _), name in published.TEST_SETS.items() if corpus == row.corpus]
-        if row.test_set in names:
-            metrics = published.METRICS[row.corpus]
-            column = names.index(row.test_set) * len(metrics) + metrics.index("macro_f1")
-            theirs = {name: values[column] for name, values in published.MAIN[row.corpus].items()}
-            if below := [f"{name} ({v:.2f})" for name, v in theirs.items() if v and v < row.macro_f1]:
-                lines.append(
-                    f"- {row.test_set}: it scores {row.macro_f1:.1f}, above the published {', '.join(below)}."
-                )
+        theirs = {
+            name: published.macro_f1(name).get(row.test_set) for name in published.MAIN.get(row.corpus, ())
+        }
+        if below := [f"{name} ({v:.2f})" for name, v in theirs.items() if v and v < row.macro_f1]:
+            lines.append(
+                f"- {row.test_set}: it scores {row.macro_f1:.1f}, above the published {', '.join(below)}."
+            )
     return "\n".join(lines)
 
 
-def _effects(found: pd.DataFrame) -> str:
-    found = found.reset_index(drop=True)
-    columns = {"Claim": found.claim} if "claim" in found else {}
+def _effects(caption: str, found: pd.DataFrame) -> str:
+    parts = [claim.removeprefix(whole)[2:-1] for claim, whole in zip(found.claim, found.whole, strict=True)]
+    columns = {"Comparison": parts} if any(parts) else {}
     columns["Test set"] = found.test_set
-    if "published" in found and found.published.notna().any():
-        columns["Published effect"] = found.published.map(
-            lambda gap: Score(gap, digits=2), na_action="ignore"
-        )
+    if found.published.notna().any():
+        columns["Published effect"] = found.published.map(partial(Score, digits=2), na_action="ignore")
     columns["Our effect"] = found.difference.map(Score, na_action="ignore")
     columns["95% interval"] = [
         None if pd.isna(r.low) else f"{r.low:+.1f} to {r.high:+.1f}" for r in found.itertuples()
     ]
-    return Table("", pd.DataFrame(columns | {"Seeds": found.seeds, "Verdict": found.verdict})).markdown()
+    slight = (
+        (found.seeds.fillna(0) > 1) & (found.low > 0) & (found.low < NEGLIGIBLE) & (found.high > NEGLIGIBLE)
+    )
+    verdicts = found.verdict.mask(slight, found.verdict + ": a gain, but perhaps of less than a point")
+    return Table(caption, pd.DataFrame(columns | {"Seeds": found.seeds, "Verdict": verdicts})).markdown()

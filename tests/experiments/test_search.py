@@ -1,11 +1,11 @@
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.experiments.profiles import TRIALS_START
+from dmon_kit.experiments.profiles import LINKS_ONLY, TRIALS_START
 
 
 def test_a_trial_is_compared_with_the_start_on_the_seeds_that_both_have(tiny):
-    start = TRIALS_START | tiny | {"epochs": 1, "learning_rate": 1e-2}
+    start = TRIALS_START | LINKS_ONLY | tiny | {"epochs": 1, "learning_rate": 1e-2}
 
     def trial(**changes):
         return dk.train("sample", "demo", search=True, **start | changes)
@@ -24,3 +24,22 @@ def test_a_trial_is_compared_with_the_start_on_the_seeds_that_both_have(tiny):
     assert a != b != c
     elsewhere = dk.Study(corpus="cdcp").recorded("dmon-plus", search=True)
     assert dk.views.search_table(elsewhere).frame.Runs.tolist() == [0]
+
+
+def test_a_trial_on_folds_is_compared_with_the_one_that_it_adds_to(tiny):
+    start = TRIALS_START | LINKS_ONLY | tiny | {"epochs": 1, "learning_rate": 1e-2}
+    study = dk.Study(folds=2, settings=start | {"search": True, "limit": 6})
+    variants = {"a": {}, "b": {"types": True}, "c": {"types": True, "threshold": 0.05}}
+    means = (
+        study.sweep("dmon-plus", variants=variants).query("split == 'test'").groupby("name").link_f1.mean()
+    )
+    trials = study.recorded("dmon-plus", search=True)
+    table = dk.views.folds_table(trials, start | {"backbone": trials.backbone[0], "limit": 6}).frame
+    assert table[["Change", "On top of", "Runs"]].to_numpy().tolist() == [
+        ["none", "none", 2],
+        ["types=True", "none", 2],
+        ["threshold=0.05", "types=True", 2],
+    ]
+    assert table["Link F1 gain"][2].mean == pytest.approx(means.c - means.b)
+    assert means.c != means.b
+    assert dk.views.search_table(trials).frame.Runs.tolist() == [0]

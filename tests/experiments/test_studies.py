@@ -65,12 +65,13 @@ def test_tables_share_their_runs(cdcp):
 
 
 def test_compare_gives_the_difference_its_interval_and_a_verdict(cdcp):
-    dmon, none, small = cdcp.sweep("dmon"), cdcp.sweep("always-none"), cdcp.sweep("dmon", window=3)
+    dmon, none, small = cdcp.sweep("dmon"), cdcp.sweep("always-none"), cdcp.sweep("pair-classifier")
     (found,) = dk.compare(dmon, small).itertuples()
     means = [rows.query("split == 'test'").macro_f1.mean() for rows in (dmon, small)]
     assert found.difference == pytest.approx(means[0] - means[1])
     assert 0 < found.low < found.difference < found.high
     assert (found.seeds, found.documents, found.verdict) == (3, 150, "supported")
+    assert dk.compare(dmon, small, comparisons=5).low[0] < found.low
     assert dk.compare(none, dmon).verdict.tolist() == ["contradicted"]
     assert dk.compare(dmon, cdcp.sweep("dmon", window=4)).verdict.tolist() == ["not tested"]
     with pytest.raises(dk.InputError, match="several variants"):

@@ -30,7 +30,8 @@ def test_every_record_is_as_it_was(committed):
 def test_the_notebooks_ask_for_the_records_by_their_old_ids(committed):
     study = dk.Study(profile="cpu", results=committed)
     asked = {run.id for path in NOTEBOOKS.glob("*.ipynb") for _, run in needed_runs(path, study)}
-    asked |= set(study.sweep("dmon", encoder="pair", train=False).run)
+    asked |= set(study.sweep(["dmon-plus", "chain"], recipe="links-only", train=False).run)
+    asked |= set(study.sweep("dmon-plus", corpus="essays", recipe="links-only", train=False).run)
     runs = {path.stem for path in committed.glob("cpu/runs/*.json")} & RECORDS.keys()
     assert sorted(runs - asked) == []
 
@@ -95,15 +96,15 @@ def test_copied_notebooks_redraw_the_same_numbers(committed, results):
         shutil.copytree(committed / "cpu" / kind, results / "cpu" / kind)
     reproduce([1, 2, 3, 4, 5, 6, 7, 8, 11], "--profile=cpu", "--no-train")
 
-    def numbers(folder):
-        newer = "Bag of words"  # a row that those notebooks do not ask for
-        tables = {path.name: path.read_text("utf-8").splitlines() for path in folder.glob("tables/*.md")}
-        return {
-            name: sorted(line.split("|")[2:] for line in lines if "|" in line and newer not in line)
-            for name, lines in tables.items()
-        }
+    def rows(path):
+        lines = path.read_text("utf-8").splitlines()
+        return {tuple(line.split("|")[2:]) for line in lines if "|" in line and "--" not in line}
 
-    assert numbers(results / "cpu") == numbers(committed / "cpu")
+    tables = list(results.glob("cpu/tables/*.md"))
+    assert len(tables) == 12
+    for path in tables:  # today's notebooks ask for more rows
+        ours, todays = rows(path), rows(committed / "cpu/tables" / path.name)
+        assert ours <= todays, path.name
     assert (results / "cpu/REPORT.md").read_text("utf-8") == (committed / "cpu/REPORT.md").read_text("utf-8")
 
 
