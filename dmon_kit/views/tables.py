@@ -10,6 +10,7 @@ from dmon_kit.views.captions import labelled, precision_notes, profile_of, prove
 from dmon_kit.views.table import NOT_RUN, Score, Table, summarised
 
 HEADINGS = {"macro_f1": "F1", "full_f1": "full F1", "uas": "UAS", "las": "LAS"}
+HEADINGS |= dict.fromkeys(["type_f1", "type_f1_merged"], "type F1")
 
 
 def corpora_table(study: Study) -> Table:
@@ -51,16 +52,22 @@ def _main(rows: pd.DataFrame, corpus: str, *, the_papers: bool) -> Table:
     scored = [name for name in rows if rows[name].notna().any()]
     classes = sorted((name for name in scored if name.startswith("f1_")), key=lambda name: name == "f1_none")
     metrics = [*(published.METRICS[corpus] if the_papers else ["macro_f1", *classes])]
-    metrics += [name for name in ("uas", "las") if name in scored]
+    types = "type_f1_merged" if the_papers and corpus == "abstrct" else "type_f1"
+    metrics += [name for name in ("uas", "las", types) if name in scored]
     values, several = rows.reindex(columns=metrics), rows.test_set.nunique() > 1
     columns = {
         _heading(name if several else "", metric): values[metric].where(rows.test_set == name)
         for name, metric in product(rows.test_set.unique(), metrics)
     }
     frame = summarised(rows, ["label"], columns).rename(columns={"label": "System"})
+    typed = [name for name in columns if name.endswith(HEADINGS[types])]
+    frame[typed] = frame[typed].mask(frame[typed] == NOT_RUN)  # most systems predict none
     frame.insert(1, "Source", "ours")
     frame = pd.concat([frame, _published(corpus)]) if the_papers else frame
     notes = [spread(rows), *precision_notes(rows), *(_cautions(corpus) if the_papers else [])]
+    if types in scored:
+        merged = ", with major claims counted as claims" * (types != "type_f1")
+        notes.append(f"Type F1 is the mean over the units' types{merged}, where a system predicts them.")
     return Table(f"Macro-F1 (F1) and each class's F1 on {corpus}. {provenance(rows)}", frame, notes)
 
 

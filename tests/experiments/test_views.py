@@ -57,3 +57,13 @@ def test_a_new_window_and_a_fourth_corpus_are_drawn(committed, tiny, sample):
     assert ax.lines[0].get_xydata().tolist() == [[1, mine.macro_f1[1]]]
     assert list(dk.views.main_tables(scores)) == ["table1", "table3", "table2", "main_mine"]
     assert "mine test" in dk.views.ablation_table(scores).frame
+
+
+def test_the_main_tables_score_types_where_a_system_predicts_them(committed):
+    scores = cpu(committed).sweep(["dmon", "dmon-plus"])
+    tables, plus = dk.views.main_tables(scores), scores[scores.system == "dmon-plus"].groupby("test_set")
+    without, abstrct = tables["table1"].frame["Glaucoma type F1"][:2]
+    assert pd.isna(without)
+    assert abstrct.mean == pytest.approx(plus.type_f1_merged.mean()["Glaucoma"])
+    assert tables["table3"].frame["type F1"][1].mean == pytest.approx(plus.type_f1.mean()["CDCP"])
+    assert "type F1" not in tables["table2"].frame  # SciDTB has none
