@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoConfig
 
@@ -104,6 +105,7 @@ def _rows(models: dict[str, RelationSettings], docs: Sequence[Document], repeats
 def _operations(set_up: Any, *arguments: Any) -> int:
     """Count the floating-point operations in one pass's matrix products and convolutions."""
     work = set_up(*arguments)
-    with FlopCounterMode(display=False) as counter:
+    # The counter does not know the CPU's fused attention, so that is spelt out as products.
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         work()
     return counter.get_total_flops()

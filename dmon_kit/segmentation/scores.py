@@ -1,6 +1,7 @@
 """Scores for predicted units, in percent, over words and never over sub-words or padding."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,10 +28,14 @@ def score_tags(gold: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) -> d
 
 
 def score_arguments(gold: Sequence[Document], predicted: Sequence[Document]) -> dict[str, float]:
-    """Score any predicted types and links where units may differ. A unit counts if its words are exact."""
+    """Score any predicted types and links where units may differ. A unit counts if its words are exact.
+
+    Documents are matched by their place in the lists, so those mined from bare strings need no ids.
+    """
     names = ["component_f1"] * any(unit.label for doc in predicted for unit in doc.units)
     names += ["link_f1", "relation_f1"] * any(doc.links for doc in predicted)
-    scores = score_graphs(map(on_words, gold), map(on_words, predicted)) if names else {}
+    sides = ((replace(on_words(doc), id=str(k)) for k, doc in enumerate(docs)) for docs in (gold, predicted))
+    scores = score_graphs(*sides) if names else {}
     return {name: scores[name] for name in names}
 
 

@@ -1,6 +1,7 @@
 """Words, tags, sentences, decoding and scores."""
 
 import textwrap
+from dataclasses import replace
 from itertools import chain, product
 
 import numpy as np
@@ -166,6 +167,7 @@ def test_spans_and_links_count_only_when_exact():
     gold = linked([(2, 3), (4, 5), (6, 9)], [(0, 1), (2, 1)])
     guess = linked([(0, 1), (2, 3), (4, 5), (6, 7)], [(1, 2), (3, 2), (2, 1)])
     assert link_f1([gold], [guess]) == pytest.approx(40)
+    assert link_f1([gold, gold], [replace(guess, id="text")] * 2) == pytest.approx(40)  # ids play no part
 
 
 def test_the_most_frequent_tag_falls_back_on_inside():
