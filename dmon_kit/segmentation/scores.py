@@ -34,9 +34,12 @@ def score_arguments(gold: Sequence[Document], predicted: Sequence[Document]) -> 
     """
     names = ["component_f1"] * any(unit.label for doc in predicted for unit in doc.units)
     names += ["link_f1", "relation_f1"] * any(doc.links for doc in predicted)
-    sides = ((replace(on_words(doc), id=str(k)) for k, doc in enumerate(docs)) for docs in (gold, predicted))
-    scores = score_graphs(*sides) if names else {}
+    scores = score_graphs(_numbered(gold), _numbered(predicted)) if names else {}
     return {name: scores[name] for name in names}
+
+
+def _numbered(docs: Sequence[Document]) -> list[Document]:
+    return [replace(on_words(doc), id=str(k)) for k, doc in enumerate(docs)]
 
 
 def link_f1(gold: Iterable[Document], predicted: Iterable[Document]) -> float:
