@@ -53,6 +53,19 @@ class BuiltIn(Generic[S]):
         return map(self.predict, docs)
 
 
+class Trainer(BuiltIn[S]):
+    """A system whose `fit` makes a model, which then stands on its own."""
+
+    _model: Any
+
+    @property
+    def model(self) -> Any:
+        return self._model
+
+    def predict(self, doc: Document) -> Document:
+        return self._model.predict(doc)
+
+
 @dataclass(frozen=True)
 class Prediction(Document):
     """A predicted document with what else its system has to be scored on."""

@@ -8,7 +8,7 @@ from typing import Any
 from dmon_kit.document import Document, Link
 from dmon_kit.experiments.runs import Run
 from dmon_kit.settings import Count, Settings
-from dmon_kit.system import BuiltIn
+from dmon_kit.system import BuiltIn, Trainer
 
 
 class EnsembleSettings(Settings):
@@ -18,7 +18,7 @@ class EnsembleSettings(Settings):
 
 
 @dataclass(repr=False, kw_only=True)
-class Averaged(BuiltIn[EnsembleSettings]):
+class Averaged(Trainer[EnsembleSettings]):
     """Decodes the mean of the members' probabilities. Where they choose a threshold on dev, so does this."""
 
     members: Sequence[Run]
@@ -30,13 +30,6 @@ class Averaged(BuiltIn[EnsembleSettings]):
         first = self.members[0].record
         if "threshold" in first.found and not first.config.get("threshold"):
             self.notes = {"found": {"threshold": self._model.tune(dev).threshold}}
-
-    @property
-    def model(self) -> Any:
-        return self._model
-
-    def predict(self, doc: Document) -> Document:
-        return self._model.predict(doc)
 
 
 @dataclass(repr=False, kw_only=True)

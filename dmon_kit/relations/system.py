@@ -7,11 +7,11 @@ from typing import Any
 
 from dmon_kit.document import Document
 from dmon_kit.relations.settings import RelationSettings, check_size
-from dmon_kit.system import BuiltIn, Prediction, Splits
+from dmon_kit.system import Prediction, Splits, Trainer
 
 
 @dataclass(repr=False, kw_only=True)
-class RelationSystem(BuiltIn[RelationSettings]):
+class RelationSystem(Trainer[RelationSettings]):
     encoders: Mapping[str, Any]  # the classes that `settings.encoder` may name
 
     def select(self, splits: Splits) -> Splits:
@@ -29,10 +29,6 @@ class RelationSystem(BuiltIn[RelationSettings]):
         if self.settings.structure == "auto":
             self.notes["found"]["structure"] = asdict(self._model.structure)
         self._seconds, self._documents = 0.0, 0
-
-    @property
-    def model(self) -> Any:
-        return self._model
 
     def predict(self, doc: Document) -> Document:
         return next(self.predict_many([doc]))

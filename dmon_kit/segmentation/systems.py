@@ -11,21 +11,14 @@ from dmon_kit.document import Document
 from dmon_kit.segmentation.settings import SegmenterSettings, TaggerSettings
 from dmon_kit.segmentation.words import as_document, find_words, with_tags
 from dmon_kit.settings import Settings
-from dmon_kit.system import BuiltIn, Prediction
+from dmon_kit.system import BuiltIn, Prediction, Trainer
 
 
-class SegmenterSystem(BuiltIn[SegmenterSettings]):
+class SegmenterSystem(Trainer[SegmenterSettings]):
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
         from dmon_kit.segmentation.training import train_segmenter
 
         self._model, self.notes = train_segmenter(train, dev, self.settings, self.checkpoint, self.device)
-
-    @property
-    def model(self) -> Any:
-        return self._model
-
-    def predict(self, doc: Document) -> Document:
-        return self._model.predict(doc)
 
 
 @dataclass(repr=False, kw_only=True)
@@ -62,18 +55,11 @@ class TaggerSystem(BuiltIn[TaggerSettings]):
         )
 
 
-class SentenceSystem(BuiltIn[Settings]):
+class SentenceSystem(Trainer[Settings]):
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
         from dmon_kit.segmentation.sentences import SentenceSplitter
 
         self._model = SentenceSplitter()
-
-    @property
-    def model(self) -> Any:
-        return self._model
-
-    def predict(self, doc: Document) -> Document:
-        return self._model.predict(doc)
 
 
 def tagged(doc: Document, tags: np.ndarray) -> Prediction:
