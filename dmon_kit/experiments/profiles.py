@@ -51,6 +51,7 @@ class Profile:
     by_corpus: dict[str, Values] = field(default_factory=dict)
     plus: Values = field(default_factory=dict)  # for dmon-plus alone
     larger: dict[str, Values] = field(default_factory=dict)  # by corpus: its recipe with a larger backbone
+    larger_with_types: dict[str, Values] = field(default_factory=dict)  # the same, for the whole argument
 
     earlier: dict[str, Values]  # by system: changes to its published settings
     earlier_search: dict[str, int] = field(default_factory=dict)  # the epochs of each trial of a rate
@@ -73,8 +74,8 @@ class Profile:
             if recipe not in recipes:
                 raise InputError(
                     f"The {self.name} profile has no recipe {recipe!r} for {system} on {corpus}. There are "
-                    "'links-only' for dmon-plus, and 'larger' for it in the cpu profile on "
-                    f"{', '.join(CPU.larger)}."
+                    "'links-only' for dmon-plus, and in the cpu profile 'larger' for it on "
+                    f"{', '.join(CPU.larger)} and 'larger-with-types' on {', '.join(CPU.larger_with_types)}."
                 )
             changes = recipes[recipe] | changes
         encoder = what_it_reads((self.common | RELATIVES[system] | changes)["encoder"])
@@ -88,7 +89,18 @@ class Profile:
 
     def recipes(self, corpus: str) -> dict[str, Values]:
         """Return the other recipes of dmon-plus on a corpus, by name."""
-        return ({"larger": self.larger[corpus]} if corpus in self.larger else {}) | {"links-only": LINKS_ONLY}
+        larger = {"larger": self.larger, "larger-with-types": self.larger_with_types}
+        found = {name: by_corpus[corpus] for name, by_corpus in larger.items() if corpus in by_corpus}
+        return found | {"links-only": LINKS_ONLY}
+
+    def recipe_of(self, config: Values) -> str | None:
+        """Return the recipe of dmon-plus that a run's settings are nearest to, or None for the default."""
+        links_only = not any(map(config.get, LINKS_ONLY))
+        recipes = self.recipes(config["corpus"])
+        larger = [name for name, values in recipes.items() if values.get("backbone") == config["backbone"]]
+        if larger:
+            return larger[0] if links_only else larger[-1]
+        return "links-only" if links_only else None
 
     def for_earlier(self, system: str, corpus: str, changes: Values) -> Values:
         return self.earlier[system] | changes
@@ -148,6 +160,7 @@ _LONG: Values = {"max_tokens": 512}
 # The starting point of the trials on dev, and the one change that they kept.
 _TRIED: Values = {"margin": 8, "frozen_layers": 3, "backbone_learning_rate": 1.5e-4, "layout": True}
 _TWELVE_LAYERS: Values = {"frozen_layers": 6, "backbone_learning_rate": 5e-5}
+_ROBERTA: Values = _TWELVE_LAYERS | {"backbone": ROBERTA}
 _MPNET: Values = _TWELVE_LAYERS | {"backbone": "sentence-transformers/all-mpnet-base-v2"}
 
 # What each trial of dmon-plus is a change to. It is spelt out, so that it stays when a profile changes.
@@ -219,9 +232,10 @@ CPU = Profile(
     plus={"threshold": 0.2},  # a dev split is too small to choose one: see the trials on folds
     larger={
         "abstrct": LINKS_ONLY | _MPNET,
-        "cdcp": LINKS_ONLY | _TWELVE_LAYERS | {"backbone": ROBERTA},
+        "cdcp": LINKS_ONLY | _ROBERTA,
         "scidtb": LINKS_ONLY | _MPNET,  # chosen on AbstRCT, the other corpus of scientific abstracts
     },
+    larger_with_types={"cdcp": _ROBERTA, "essays": _ROBERTA},
     earlier=_EARLIER,
     earlier_search={
         "resarg": 20,

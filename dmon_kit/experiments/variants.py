@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from dmon_kit.experiments.catalogue import CHAINED, SYSTEMS
-from dmon_kit.experiments.profiles import BERT, LINKS_ONLY, PROFILES, Profile, Values
+from dmon_kit.experiments.profiles import BERT, PROFILES, Profile, Values
 from dmon_kit.llm.settings import OPENAI
 
 _GPT35 = re.compile(r"gpt[\W_]*3[\W_]*5", re.IGNORECASE)
@@ -115,10 +115,8 @@ def _changes(system: str, profile: Profile, config: Values) -> Values:
     # An encoder or an embedding brings its own recipe, which is then no change.
     chosen: Values = {name: config[name] for name in ("encoder", "embedding") if name in config}
     found: Values = {}
-    if system == "dmon-plus" and config["backbone"] == profile.larger.get(corpus, {}).get("backbone"):
-        found["recipe"] = chosen["recipe"] = "larger"
-    elif system == "dmon-plus" and not any(map(config.get, LINKS_ONLY)):
-        found["recipe"] = chosen["recipe"] = "links-only"
+    if system == "dmon-plus" and (recipe := profile.recipe_of(config)):
+        found["recipe"] = chosen["recipe"] = recipe
     if "encoder" in chosen and "{encoder}" not in named.title and chosen["encoder"] != usual()["encoder"]:
         found["encoder"] = chosen["encoder"]
     expected = usual(**chosen)

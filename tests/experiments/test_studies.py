@@ -91,6 +91,18 @@ def test_the_larger_recipe_runs_only_where_a_profile_has_one_and_yields_to_the_u
     assert larger(profile="cpu", corpus="sample").empty
 
 
+@pytest.mark.parametrize(
+    ("recipe", "corpus", "types"),
+    [("larger", "cdcp", "none"), ("larger-with-types", "cdcp", True), ("larger-with-types", "essays", True)],
+)
+def test_recipes_on_one_backbone_are_told_apart(recipe, corpus, types):
+    study = dk.Study(profile="cpu", train=False)
+    row = study.sweep("dmon-plus", recipe=recipe, corpus=corpus).iloc[0]
+    assert (row.variant, row.backbone) == (f"dmon-plus, {recipe} recipe", "FacebookAI/roberta-base")
+    assert row.types == types
+    assert study.sweep("dmon-plus", recipe="larger-with-types", corpus="scidtb").empty
+
+
 def test_a_study_of_a_path_reads_it_once(sample, tmp_path):
     dk.write(sample.splits["train"][:10], tmp_path / "few.jsonl")
     study = dk.Study(corpus=tmp_path / "few.jsonl", train=False)
