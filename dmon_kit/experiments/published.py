@@ -122,6 +122,7 @@ NOTES = {
         "DMON, AMPERE++ and our rows are scored without transitive closure; the other baselines use it.",
         f'{_ENSEMBLE}, and its 30.60 is the F1 of the class "reason". On all links it has 29.73, and its '
         "single models average 27.40.",
+        'The test split has one unit of the type "reference", which is worth 20 points of a run\'s type F1.',
     ],
 }
 
