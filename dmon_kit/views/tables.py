@@ -9,7 +9,13 @@ from dmon_kit.experiments.studies import Study
 from dmon_kit.views.captions import labelled, precision_notes, profile_of, provenance, seeds_done, spread
 from dmon_kit.views.table import NOT_RUN, Score, Table, summarised
 
-HEADINGS = {"macro_f1": "F1", "full_f1": "full F1", "uas": "UAS", "las": "LAS"}
+HEADINGS = {
+    "macro_f1": "F1",
+    "full_f1": "full F1",
+    "uas": "UAS",
+    "las": "LAS",
+    "central_claim": "central claim",
+}
 HEADINGS |= dict.fromkeys(["type_f1", "type_f1_merged"], "type F1")
 
 
@@ -52,6 +58,7 @@ def _main(rows: pd.DataFrame, corpus: str, *, the_papers: bool) -> Table:
     scored = [name for name in rows if rows[name].notna().any()]
     classes = sorted((name for name in scored if name.startswith("f1_")), key=lambda name: name == "f1_none")
     metrics = [*(published.METRICS[corpus] if the_papers else ["macro_f1", *classes])]
+    metrics += ["central_claim"] * (not the_papers and "central_claim" in scored)
     types = "type_f1_merged" if the_papers and corpus == "abstrct" else "type_f1"
     metrics += [name for name in ("uas", "las", types) if name in scored]
     values, several = rows.reindex(columns=metrics), rows.test_set.nunique() > 1

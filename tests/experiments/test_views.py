@@ -67,3 +67,9 @@ def test_the_main_tables_score_types_where_a_system_predicts_them(committed):
     assert abstrct.mean == pytest.approx(plus.type_f1_merged.mean()["Glaucoma"])
     assert tables["table3"].frame["type F1"][1].mean == pytest.approx(plus.type_f1.mean()["CDCP"])
     assert "type F1" not in tables["table2"].frame  # SciDTB has none
+
+
+def test_a_corpus_of_trees_has_its_central_claims_scored(committed):
+    scores = cpu(committed).sweep("dmon-plus", corpus="microtexts", folds=5)
+    found = dk.views.main_tables(scores)["main_microtexts"].frame["central claim"][0]
+    assert found.mean == pytest.approx(scores.query("split == 'test'").central_claim.mean())
