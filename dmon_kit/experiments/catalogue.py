@@ -13,7 +13,7 @@ from dmon_kit.baselines import settings as earlier
 from dmon_kit.baselines.bag_of_words import BagOfWords
 from dmon_kit.baselines.system import EarlierSystem
 from dmon_kit.errors import unknown
-from dmon_kit.experiments.chain import Chain
+from dmon_kit.experiments.chain import Chain, ChainSettings
 from dmon_kit.experiments.ensembles import Averaged, EnsembleSettings, Voted
 from dmon_kit.experiments.profiles import Profile, Values
 from dmon_kit.experiments.records import Task
@@ -149,7 +149,7 @@ SYSTEMS: dict[str, Named] = {
         "Most frequent tag", "segmentation", partial(_build, floors.MostFrequentTag), seeded=False
     ),
     "sentences": Named("Sentences", "segmentation", partial(_build, SentenceSystem), seeded=False),
-    "chain": Named("Recommended segmenter, then dmon-plus", "segmentation", _build_chain),
+    "chain": Named("Recommended segmenter, then dmon-plus", "segmentation", _build_chain, ChainSettings),
 }
 
 

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 
 from dmon_kit.document import Document
 from dmon_kit.experiments.runs import Run
+from dmon_kit.segmentation.sentences import whole_sentences
 from dmon_kit.segmentation.words import as_document, with_units
 from dmon_kit.settings import Settings
 from dmon_kit.system import BuiltIn
 
 
+class ChainSettings(Settings):
+    whole_sentences: bool | None = None  # round the segmenter's units to sentences before they are linked
+
+
 @dataclass(repr=False, kw_only=True)
-class Chain(BuiltIn[Settings]):
+class Chain(BuiltIn[ChainSettings]):
     segmenter: Run
     linker: Run
 
@@ -24,4 +29,5 @@ class Chain(BuiltIn[Settings]):
         """The segmenter's record holds the scored documents' units, so its weights are seldom needed."""
         doc = as_document(doc)
         spans = self.segmenter.record.predictions.get(doc.attributes.get("split", ""), {}).get(doc.id)
-        return self._link(self.segmenter.model.predict(doc) if spans is None else with_units(doc, spans))
+        doc = self.segmenter.model.predict(doc) if spans is None else with_units(doc, spans)
+        return self._link(whole_sentences(doc) if self.settings.whole_sentences else doc)

@@ -101,7 +101,8 @@ def _llm_name(config: Values) -> str:
 def _changes(system: str, profile: Profile, config: Values) -> Values:
     if system == "chain":
         parts = {name: config[role] for role, name in CHAINED.items()}
-        return {k: v for name, part in parts.items() for k, v in _changes(name, profile, part).items()}
+        own = {"whole_sentences": True} if config.get("whole_sentences") else {}
+        return {k: v for name, part in parts.items() for k, v in _changes(name, profile, part).items()} | own
     named, corpus = SYSTEMS[system], config["corpus"]
     if named.member:
         return _changes(named.member, profile, {k: v for k, v in config.items() if k != "members"})

@@ -6,7 +6,16 @@ import pysbd
 import regex
 
 from dmon_kit.document import Document
-from dmon_kit.segmentation.words import Span, as_document, find_paragraphs, find_words, with_units
+from dmon_kit.segmentation.words import (
+    OUTSIDE,
+    Span,
+    as_document,
+    find_paragraphs,
+    find_words,
+    tags_of,
+    with_units,
+    with_word_spans,
+)
 
 STRETCH = 3000  # characters that pysbd reads at a time, since its cost grows with their square
 # pysbd gets spaces for line breaks and control characters, and for a citation after a full stop,
@@ -37,6 +46,12 @@ class SentenceSplitter:
 
     def __repr__(self) -> str:
         return "<SentenceSplitter>"
+
+
+def whole_sentences(doc: Document) -> Document:
+    """Return `doc` with the sentences that have most of their words in its units as units, and no links."""
+    inside = tags_of(doc) != OUTSIDE
+    return with_word_spans(doc, [(a, b) for a, b in find_sentences(doc.text) if inside[a:b].mean() > 0.5])
 
 
 def find_sentences(text: str) -> list[Span]:

@@ -110,8 +110,13 @@ def tagged_words(tags: np.ndarray) -> list[Span]:
 
 def with_tags(doc: Document, tags: np.ndarray) -> Document:
     """Return `doc` with the units that `tags` mark in place of its own, and no links."""
+    return with_word_spans(doc, tagged_words(tags))
+
+
+def with_word_spans(doc: Document, spans: Iterable[Span]) -> Document:
+    """Return `doc` with units of these words in place of its own, and no links."""
     words = find_words(doc.text)
-    return with_units(doc, [(words[first][0], words[last - 1][1]) for first, last in tagged_words(tags)])
+    return with_units(doc, [(words[first][0], words[last - 1][1]) for first, last in spans])
 
 
 def with_units(doc: Document, spans: Iterable[Sequence[int]]) -> Document:

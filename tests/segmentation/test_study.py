@@ -16,6 +16,7 @@ from dmon_kit.metrics import macro_f1
 from dmon_kit.plan import needed_runs
 from dmon_kit.reproduce import NOTEBOOKS
 from dmon_kit.segmentation.scores import link_f1
+from dmon_kit.segmentation.sentences import SentenceSplitter
 from dmon_kit.segmentation.settings import SOURCES
 from dmon_kit.segmentation.words import find_words, with_units
 from dmon_kit.views.table import NOT_RUN, Score
@@ -55,6 +56,11 @@ def test_the_chain_scores_what_mine_finds(tiny, sample):
     assert found.link_f1 == link_f1(gold, mined) > 0
     assert found.link_f1_gold_units == pytest.approx(linker.metrics["test"]["link_f1"])
     assert dk.views.chain_table(scores).frame["Link F1, raw text"].tolist() == [Score(found.link_f1)]
+
+    rounding = dk.train("sample", system="chain", whole_sentences=True, **eager).model
+    sentences = {unit.text for doc in gold for unit in SentenceSplitter().predict(doc).units}
+    assert set() < {unit.text for doc in gold for unit in rounding.predict(doc.text).units} <= sentences
+    assert not {unit.text for doc in mined for unit in doc.units} <= sentences
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ import dmon_kit as dk
 from dmon_kit.baselines.floors import MostFrequentTag
 from dmon_kit.segmentation.decoding import best_valid_tags
 from dmon_kit.segmentation.scores import link_f1, score_tags
-from dmon_kit.segmentation.sentences import STRETCH, SentenceSplitter, find_sentences
+from dmon_kit.segmentation.sentences import STRETCH, SentenceSplitter, find_sentences, whole_sentences
 from dmon_kit.segmentation.words import TAGS, find_paragraphs, find_words, tags_of, with_tags, with_units
 from dmon_kit.settings import Settings
 
@@ -182,3 +182,17 @@ def test_essays_has_the_tokens_of_its_conll_copy(real_corpus):
     counts = {name: np.bincount(np.concatenate(list(map(tags_of, docs)))) for name, docs in splits.items()}
     assert counts["test"].tolist() == [1266, 18833, 9436]
     assert sum(counts.values()).tolist() == [6089, 94477, 47605]
+
+
+def test_units_are_rounded_to_the_sentences_that_they_mostly_cover():
+    text = "We asked many people about it. In short, the wait fell to 11.5 days. Costs rose. Staff left."
+    parts = ["about it.", "the wait fell to 11.", "5 days.", "Costs rose. Staff left."]
+    doc = with_units(dk.Document("d", text), [(text.index(one), text.index(one) + len(one)) for one in parts])
+    rounded = whole_sentences(doc)
+    assert [unit.text for unit in rounded.units] == [
+        "In short, the wait fell to 11.5 days.",
+        "Costs rose.",
+        "Staff left.",
+    ]
+    assert whole_sentences(rounded) == rounded
+    assert whole_sentences(dk.Document("empty", "")).units == []
