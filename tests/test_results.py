@@ -62,3 +62,11 @@ def test_the_tex_tables_compile(tmp_path):
         ["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, input=b""
     )
     assert done.returncode == 0, done.stdout[-2000:]
+
+
+@pytest.mark.slow
+def test_the_tables_say_not_run_before_there_is_any_record(tmp_path):
+    command = [sys.executable, "-m", "dmon_kit", "reproduce", "03", "04", "05", "06", "--profile", "paper"]
+    subprocess.run([*command, "--no-train", "--results", tmp_path], check=True)
+    for number in range(1, 7):
+        assert "not run" in (tmp_path / f"paper/tables/table{number}.md").read_text("utf-8")
