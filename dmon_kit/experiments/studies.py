@@ -220,10 +220,8 @@ class Study(Parameters):
         changes, task = dict(changes), task_of(system)
         self._tasks.add(task)
         corpora = [changes.pop("corpus")] if "corpus" in changes else self._corpora(task)
-        if (recipe := changes.get("recipe")) in (
-            "larger",
-            "larger-with-types",
-        ):  # only some corpora have them
+        recipe = changes.get("recipe")
+        if recipe in ("larger", "larger-with-types"):  # only some corpora have them
             corpora = [c for c in corpora if isinstance(c, str) and recipe in self.recipe.recipes(c)]
         once = isinstance(system, str) and not SYSTEMS[system].seeded
         once |= self.seeds is None and (system, changes.get("embedding")) in self.recipe.one_seed

@@ -1,5 +1,6 @@
 """The segmenter that needs no training: every sentence is a unit."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import pysbd
@@ -13,7 +14,6 @@ from dmon_kit.segmentation.words import (
     find_paragraphs,
     find_words,
     tags_of,
-    with_units,
     with_word_spans,
 )
 
@@ -40,9 +40,8 @@ class SentenceSplitter:
     def predict(self, text: str | Document) -> Document:
         """Return a document whose units are the sentences that hold a letter or a digit."""
         doc = as_document(text)
-        words = find_words(doc.text)
-        spans = [(words[first][0], words[last - 1][1]) for first, last in find_sentences(doc.text)]
-        return with_units(doc, [(a, b) for a, b in spans if any(map(str.isalnum, doc.text[a:b]))])
+        doc = with_word_spans(doc, find_sentences(doc.text))
+        return replace(doc, units=[unit for unit in doc.units if any(map(str.isalnum, unit.text))])
 
     def __repr__(self) -> str:
         return "<SentenceSplitter>"
