@@ -128,18 +128,12 @@ class BertTrans(Network):
             after = min(at.stack[-1] + 1, at.n - 1)  # stands for an empty buffer
             return units[at.waiting :] if at.waiting < at.n else units[after : after + 1]
 
-        rows, top = torch.arange(len(states)), torch.tensor([len(at.stack) - 1 for at in states])
-        stack = through(self.stack, [units[list(at.stack)] for at in states])
-        past = through(self.history, [self.action(self.tensor(at.history)) for at in states])
+        stacks = through(self.stack, [units[list(at.stack)] for at in states])
+        buffers = through(self.buffer, list(map(buffer, states)))
+        pasts = through(self.history, [self.action(self.tensor(at.history)) for at in states])
         apart = self.tensor([min(at.stack[-1] - at.stack[-2], DISTANCES - 1) for at in states])
-        parts = [
-            stack[rows, top - 1],
-            stack[rows, top],
-            through(self.buffer, list(map(buffer, states)))[:, 0],
-        ]
-        return torch.cat(
-            [*parts, self.distance(apart), past[rows, [len(at.history) - 1 for at in states]]], -1
-        )
+        each = zip(stacks, buffers, self.distance(apart), pasts, strict=True)
+        return torch.stack([torch.cat([*s[-2:], b[0], distance, past[-1]]) for s, b, distance, past in each])
 
     def loss(self, batch: list[Example]) -> Tensor:
         units, parts, actions, labels = [self.units(example.inputs) for example in batch], [], [], []

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
+from torch.nn.utils.rnn import PackedSequence, pack_sequence
 
 from dmon_kit.backbone import Backbone
 from dmon_kit.backbone.tokens import Tokens
@@ -130,11 +130,14 @@ class BatchNorm(nn.BatchNorm1d):
         return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
 
 
-def through(lstm: nn.LSTM, sequences: Sequence[Tensor]) -> Tensor:
-    """Return an LSTM's states (sequences, longest, d) in fp32. It reads no padding, and leaves zeros."""
-    with torch.autocast(sequences[0].device.type, enabled=False):
-        packed = pack_sequence([sequence.float() for sequence in sequences], enforce_sorted=False)
-        return pad_packed_sequence(lstm(packed)[0], batch_first=True)[0]
+def through(lstm: nn.LSTM, sequences: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Return an LSTM's states (length, d) over each sequence, in fp32."""
+    x, lengths = torch.cat(list(sequences)).float(), list(map(len, sequences))
+    # Packing the sequences themselves would copy the whole gradient once for each of them.
+    order = pack_sequence(torch.arange(len(x)).split(lengths), enforce_sorted=False)
+    with torch.autocast(x.device.type, enabled=False):
+        states = lstm(PackedSequence(x[order.data], order.batch_sizes))[0].data
+    return states[order.data.argsort()].split(lengths)
 
 
 def word_pieces(backbone: Backbone, texts: Sequence[str], limit: int) -> list[list[int]]:

@@ -1,11 +1,11 @@
 """RESARG and RESATTARG (Galassi, Lippi and Torroni 2018, 2021): residual networks over a pair of units.
 
 Up to the Bi-LSTM a unit depends on its role alone, so it is encoded twice a document, not once a pair.
-Dimensions: U units and P ordered pairs in a batch, T words in its longest unit.
+Dimensions: P ordered pairs in a batch; n units and W words in one of its documents.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise, permutations
+from itertools import accumulate, pairwise, permutations
 
 import torch
 from torch import Tensor, nn
@@ -83,27 +83,31 @@ class ResArg(Network):
 
     def forward(self, docs: Sequence[list[Tensor]]) -> tuple[Tensor, Tensor]:
         """Return the last hidden layer (P, 20), and each pair's source and target (2, P), row by row."""
-        units: list[Tensor] = []
-        cells: list[tuple[int, ...]] = []
-        for doc in docs:  # a lone unit is paired with itself, for the sake of its type
-            cells += list(permutations(range(len(units), len(units) + len(doc)), 2)) or [(len(units),) * 2]
-            units += doc
-        pairs, words = self.tensor(cells).T, torch.cat(units).float()
+        units = [unit for doc in docs for unit in doc]
+        words = torch.cat(units).float()
         roles = [self.narrow(role(words)).split(list(map(len, units))) for role in self.roles]
         inputs = [self.shorten(unit) for role in roles for unit in role]
-        lengths = list(map(len, inputs))
-        states = through(self.lstm, self.norm(torch.cat(inputs)).split(lengths)).unflatten(0, (2, -1))
-        vectors = self.summarise(states, self.tensor(lengths[: len(units)]), pairs)
-        return self.pair(torch.cat([*vectors, distance_bits(pairs[1] - pairs[0])], -1)), pairs
+        states = through(self.lstm, self.norm(torch.cat(inputs)).split(list(map(len, inputs))))
+        sources, targets, vectors, cells = states[: len(units)], states[len(units) :], [], []
+        for a, b in pairwise(accumulate(map(len, docs), initial=0)):
+            # A lone unit is paired with itself, for the sake of its type.
+            i, j = own = self.tensor(list(permutations(range(b - a), 2)) or [(0, 0)]).T
+            source, target = self.summarise(sources[a:b], targets[a:b])
+            vectors.append(torch.cat([source[i, j], target[j, i], distance_bits(j - i)], -1))
+            cells.append(a + own)
+        return self.pair(torch.cat(vectors)), torch.cat(cells, 1)
 
     def shorten(self, unit: Tensor) -> Tensor:
         """Pool from the end, since the original pads at the front."""
         return F.avg_pool1d(F.pad(unit.T, (-len(unit) % POOLED, 0)), POOLED).T
 
-    def summarise(self, states: Tensor, lengths: Tensor, pairs: Tensor) -> list[Tensor]:
-        """Map each role's states (2, U, T, 100) to a vector (P, 50): the product of the two final states."""
-        last = states[:, torch.arange(len(lengths)), lengths - 1, :WIDTH]
-        return [final[units] for final, units in zip(last * states[:, :, 0, WIDTH:], pairs, strict=True)]
+    def summarise(self, *roles: Sequence[Tensor]) -> list[Tensor]:
+        """Map each role's states to each unit's vector (n, n, 50) beside each other unit.
+
+        Here that is the product of its two final states, whatever the other unit.
+        """
+        finals = (torch.stack([unit[-1, :WIDTH] * unit[0, WIDTH:] for unit in role]) for role in roles)
+        return [final[:, None].expand(-1, len(final), -1) for final in finals]
 
     def loss(self, batch: list[Example]) -> Tensor:
         hidden, pairs = self([example.inputs for example in batch])
@@ -145,13 +149,13 @@ class ResAttArg(ResArg):
     def shorten(self, unit: Tensor) -> Tensor:
         return unit
 
-    def summarise(self, states: Tensor, lengths: Tensor, pairs: Tensor) -> list[Tensor]:
-        K = states[..., :WIDTH] * states[..., WIDTH:]  # (2, U, T, 50)
-        padding = torch.arange(K.shape[2], device=self.device) >= lengths[:, None]
-        queries, vectors = self.query(K.sum(2) / lengths[:, None]), []
-        for role, other in ((0, 1), (1, 0)):
-            own = pairs[role]
-            inner = self.keys[role](K[role])[own] + queries[other][pairs[other], None]  # (P, T, 50)
-            scores = self.scorers[role](inner.relu()).masked_fill(padding[own, :, None], -torch.inf)
-            vectors.append((scores.softmax(1) * K[role][own]).sum(1))
+    def summarise(self, *roles: Sequence[Tensor]) -> list[Tensor]:
+        K = [torch.mul(*torch.cat(list(role)).chunk(2, -1)) for role in roles]  # each (W, 50)
+        lengths = self.tensor(list(map(len, roles[0])))
+        inside = F.one_hot(torch.repeat_interleave(lengths)).T.float()  # (n, W)
+        vectors = []
+        for own, other, keys, scorer in zip(K, K[::-1], self.keys, self.scorers, strict=True):
+            queries = self.query(inside @ other / lengths[:, None])
+            scores = scorer((keys(own) + queries[:, None]).relu_())[..., 0]  # (n, W)
+            vectors.append((scores + inside.log()[:, None]).softmax(-1) @ own)
         return vectors

@@ -12,7 +12,7 @@ from torch import nn
 
 import dmon_kit as dk
 from dmon_kit.baselines import ampere, bert_trans, resarg, transformed, tsp_plba
-from dmon_kit.baselines.network import Material
+from dmon_kit.baselines.network import Material, through
 from dmon_kit.baselines.settings import AmpereSettings, ResArgSettings, TransforMedSettings, TspPlbaSettings
 from dmon_kit.experiments.systems import make_run
 from dmon_kit.metrics import matrix
@@ -86,6 +86,26 @@ def test_the_residual_networks_have_the_published_size_on_cdcp(kind, published, 
     network = build(kind, settings, tmp_path, [document(["cars"])], types="abcde")
     sizes = [p.numel() for name, p in network.named_parameters() if "bias_hh" not in name]  # Keras has one
     assert sum(sizes) == published
+
+
+@pytest.mark.parametrize("kind", [resarg.ResArg, resarg.ResAttArg])
+def test_a_pair_of_the_residual_networks_depends_on_its_two_units_alone(kind, tiny_backbone, tmp_path):
+    words = ["cars pollute the city", "bikes", "the city " * 9 + "bans cars"]
+    settings = ResArgSettings(vectors="bert-input", backbone=tiny_backbone)
+    network = build(kind, settings, tmp_path, [document(words)]).eval()
+    two, three = network.prepare([document(words[:2]), document(words)])
+    hidden, pairs = network([three, two])
+    assert pairs.T.tolist() == [[0, 1], [0, 2], [1, 0], [1, 2], [2, 0], [2, 1], [3, 4], [4, 3]]
+    assert torch.allclose(hidden[[0, 2]], hidden[6:], atol=1e-5)
+    assert not torch.allclose(hidden[0], hidden[3], atol=1e-5)  # the same distance, but other words
+
+
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=5))
+def test_an_lstm_reads_each_sequence_as_if_it_were_alone(lengths):
+    torch.manual_seed(0)
+    lstm, sequences = nn.LSTM(3, 2, bidirectional=True), torch.randn(sum(lengths), 3).split(lengths)
+    for states, sequence in zip(through(lstm, sequences), sequences, strict=True):
+        assert torch.allclose(states, lstm(sequence)[0], atol=1e-5)
 
 
 def test_distance_bits_and_inverse_classes():
