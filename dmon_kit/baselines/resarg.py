@@ -10,8 +10,9 @@ from itertools import accumulate, pairwise, permutations
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 
-from dmon_kit.baselines.network import BatchNorm, Example, Material, Network, through
+from dmon_kit.baselines.network import BatchNorm, Example, Material, Network
 from dmon_kit.baselines.settings import ResArgSettings
 from dmon_kit.document import Document
 from dmon_kit.relations.unit_types import type_loss
@@ -21,6 +22,7 @@ WIDTH, FINAL, DROPOUT, L2 = 50, 20, 0.1, 1e-4
 REACH = 5  # greater distances count as this one
 POOLED = 10  # RESARG takes the mean of this many successive words
 RELATION_WEIGHT = 10
+GROUP = 32  # units that the Bi-LSTM reads at once
 
 
 def distance_bits(distance: Tensor) -> Tensor:
@@ -53,6 +55,29 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
+class BiLSTM(nn.ModuleList):
+    """Reads each direction in padded groups of like length: on a CPU, packed sequences take twice as long."""
+
+    def __init__(self) -> None:
+        super().__init__(nn.LSTM(WIDTH, WIDTH) for _ in range(2))
+
+    def forward(self, words: Tensor, lengths: list[int]) -> Sequence[Tensor]:
+        """Map units' words, laid end to end, to each unit's states (length, 100), in fp32."""
+        units = sorted(torch.arange(len(words)).split(lengths), key=len)
+        groups = [pad_sequence(units[k : k + GROUP], padding_value=-1) for k in range(0, len(units), GROUP)]
+        both = []
+        for lstm, backwards in zip(self, (False, True), strict=True):
+            states, places = [], []
+            for at in groups:  # (longest, units): the words' places, and -1 after a unit's end
+                if backwards:
+                    at = torch.where(at < 0, at, at[0] + at.amax(0) - at)
+                with torch.autocast(words.device.type, enabled=False):
+                    states.append(lstm(words[at].float())[0][at >= 0])
+                places.append(at[at >= 0])
+            both.append(torch.cat(states)[torch.cat(places).argsort()])
+        return torch.cat(both, -1).split(lengths)
+
+
 class ResArg(Network):
     learns_types = True
 
@@ -63,7 +88,7 @@ class ResArg(Network):
             nn.Sequential(Residual(d, WIDTH, WIDTH, WIDTH, d), _normed(d)) for _ in range(2)
         )
         self.narrow = nn.Sequential(_dense(d, WIDTH), nn.ReLU())
-        self.norm, self.lstm = _normed(WIDTH), nn.LSTM(WIDTH, WIDTH, bidirectional=True)
+        self.norm, self.lstm = _normed(WIDTH), BiLSTM()
         joined = 2 * WIDTH + 2 * REACH
         self.pair = nn.Sequential(
             _normed(joined), _dense(joined, FINAL), nn.ReLU(), Residual(FINAL, 5, FINAL), _normed(FINAL)
@@ -87,7 +112,7 @@ class ResArg(Network):
         words = torch.cat(units).float()
         roles = [self.narrow(role(words)).split(list(map(len, units))) for role in self.roles]
         inputs = [self.shorten(unit) for role in roles for unit in role]
-        states = through(self.lstm, self.norm(torch.cat(inputs)).split(list(map(len, inputs))))
+        states = self.lstm(self.norm(torch.cat(inputs)), list(map(len, inputs)))
         sources, targets, vectors, cells = states[: len(units)], states[len(units) :], [], []
         for a, b in pairwise(accumulate(map(len, docs), initial=0)):
             # A lone unit is paired with itself, for the sake of its type.

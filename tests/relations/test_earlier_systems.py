@@ -108,6 +108,16 @@ def test_an_lstm_reads_each_sequence_as_if_it_were_alone(lengths):
         assert torch.allclose(states, lstm(sequence)[0], atol=1e-5)
 
 
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=3 * resarg.GROUP))
+def test_resargs_groups_give_the_states_of_an_ordinary_bi_lstm(lengths):
+    torch.manual_seed(0)
+    own, usual = resarg.BiLSTM(), nn.LSTM(resarg.WIDTH, resarg.WIDTH, bidirectional=True)
+    usual.load_state_dict(dict(zip(usual.state_dict(), own.parameters(), strict=True)))
+    words = torch.randn(sum(lengths), resarg.WIDTH)
+    for states, unit in zip(own(words, lengths), words.split(lengths), strict=True):
+        assert torch.allclose(states, usual(unit)[0], atol=1e-5)
+
+
 def test_distance_bits_and_inverse_classes():
     bits = resarg.distance_bits(torch.tensor([2, -3, 9, -9])).int().tolist()
     assert ["".join(map(str, row)) for row in bits] == [
