@@ -191,7 +191,7 @@ def _rows(
     if data and "window" in config and named:
         facts["cropped"] = 100 * np.mean(np.array(data.sizes["train"]) > (config["window"] or np.inf))
     for split in splits:
-        place = {"split": split, "test_set": _test_set(record, split)}
+        place = {"split": split, "test_set": _test_set(record, split, trial=path.parent.name == "search")}
         size = (
             {"size": len(data.sizes[split])} if data and split in data.sizes and "folds" not in config else {}
         )
@@ -209,10 +209,11 @@ def _description(record: Record) -> Description | None:
     return data if data and data.fingerprint == record.data else None
 
 
-def _test_set(record: Record, split: str) -> str:
+def _test_set(record: Record, split: str, *, trial: bool) -> str:
     """Only the paper's own documents and protocol get the paper's name, and with it its published scores."""
     corpus, protocol, folds = record.config["corpus"], record.config["protocol"], record.config.get("folds")
-    details = [f"{folds} folds"] * bool(folds) + [protocol] * (protocol != "paper")
+    details = [f"{folds} folds" + " of train and dev" * trial] * bool(folds)
+    details += [protocol] * (protocol != "paper")
     if corpus in NAMES and not _description(record):
         details.append("your own")
     if details:

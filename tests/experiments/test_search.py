@@ -34,6 +34,7 @@ def test_a_trial_on_folds_is_compared_with_the_one_that_it_adds_to(tiny):
         study.sweep("dmon-plus", variants=variants).query("split == 'test'").groupby("name").link_f1.mean()
     )
     trials = study.recorded("dmon-plus", search=True)
+    assert set(trials.query("split == 'test'").test_set) == {"sample test (2 folds of train and dev)"}
     table = dk.views.folds_table(trials, start | {"backbone": trials.backbone[0], "limit": 6}).frame
     assert table[["Change", "On top of", "Runs"]].to_numpy().tolist() == [
         ["none", "none", 2],
