@@ -190,7 +190,10 @@ def segmentation_findings(study: Study) -> tuple[pd.DataFrame, pd.DataFrame]:
         name, plain = rows.name.iloc[0], architecture.partition("+")[0]
         if plain != architecture and (plain, embedding) in cells:
             attention[name] = rows, cells[plain, embedding]
-        if embedding in ("bert", "flair") and (other := cells.get((architecture, static))) is not None:
+        if (
+            embedding not in ("glove", "bert-input")
+            and (other := cells.get((architecture, static))) is not None
+        ):
             against = embedding_name(static, other.backbone.iloc[0])
             contextual[f"{name} against {against}"] = rows, other
     used = {embedding_name(embedding, rows.backbone.iloc[0]): None for (_, embedding), rows in cells.items()}

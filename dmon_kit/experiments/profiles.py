@@ -29,11 +29,16 @@ _SEGMENTER: Values = {"max_tokens": 512, "batch_size": 2, "learning_rate": 1e-3,
 _TAGGER: Values = {
     "backbone": BERT,
     "glove": "glove.6B.zip",
+    "glove_width": 300,
     "flair_forward": "news-forward",
     "flair_backward": "news-backward",
     "weight_decay": 0.0,
     "clip": 1.0,
     "precision": "fp32",
+}
+_BY_EMBEDDING: dict[str, Values] = {
+    "flair": {"glove_width": 100},
+    "causal": {"backbone": "distilbert/distilgpt2"},
 }
 
 
@@ -125,7 +130,7 @@ class Profile:
         embedding = changes.get("embedding") or self.embeddings[0]
         if embedding not in SOURCES:
             raise unknown("embedding", embedding, SOURCES)
-        values = _TAGGER | {"glove_width": 100 if embedding == "flair" else 300} | self.tagger | changes
+        values = _TAGGER | self.tagger | _BY_EMBEDDING.get(embedding, {}) | changes
         unused = {
             name: None for names in SOURCES.values() for name in names if name not in SOURCES[embedding]
         }

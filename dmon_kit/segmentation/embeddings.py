@@ -3,13 +3,16 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from filelock import FileLock
 from torch import Tensor, nn
+from transformers import AutoModel
 
 from dmon_kit.backbone import Backbone
+from dmon_kit.backbone.hub import fetching, tokenizer_of, with_weights
 from dmon_kit.backbone.tokens import Tokens, in_windows
 from dmon_kit.errors import InputError, require
 from dmon_kit.files import staged
@@ -52,9 +55,17 @@ def make_embedder(settings: TaggerSettings, vocabulary: set[str], device: torch.
     """Load `settings.embedding`. Of GloVe, only the words in `vocabulary` are kept."""
     if settings.embedding in ("bert", "bert-input"):
         backbone = Backbone.pretrained(BackboneSettings.checked(backbone=settings.backbone, max_tokens=512))
-        return (_bert if settings.embedding == "bert" else _bert_input)(backbone.to(device).eval())
-    parts = [_flair(settings)] if settings.embedding == "flair" else []
-    parts.insert(0, _glove(settings, vocabulary))
+        backbone.to(device).eval()
+        if settings.embedding == "bert":
+            return _bert(backbone)
+        return _input_table(backbone.transformer, backbone.tokenizer)
+    if settings.embedding == "causal":
+        with fetching("backbone", name := str(settings.backbone)):
+            model, tokenizer = with_weights(AutoModel, name).float().to(device), tokenizer_of(name)
+        parts = [_input_table(model, tokenizer), _causal(model, tokenizer)]
+    else:
+        parts = [_flair(settings)] if settings.embedding == "flair" else []
+        parts.insert(0, _glove(settings, vocabulary))
     return lambda sentences: torch.cat([part(sentences) for part in parts], dim=1)
 
 
@@ -96,20 +107,38 @@ def _bert(backbone: Backbone) -> Embedder:
     return embedder
 
 
-def _bert_input(backbone: Backbone) -> Embedder:
+def _input_table(model: Any, tokenizer: Any) -> Embedder:
     """The mean of a word's rows in the encoder's input table, which knows no context.
 
     The rows are tiny and the encoder normalises them before use, so they are normalised here too.
     """
-    table = backbone.transformer.get_input_embeddings().weight
+    table = model.get_input_embeddings().weight
 
     def embedder(sentences: Sentences) -> Tensor:
         words = [f" {word}" for sentence in sentences for word in sentence]
-        pieces = backbone.tokenizer(words, add_special_tokens=False, verbose=False)["input_ids"]
+        pieces = tokenizer(words, add_special_tokens=False, verbose=False)["input_ids"]
         means = torch.stack([table[ids].sum(0) / max(len(ids), 1) for ids in pieces])
         return nn.functional.layer_norm(means, means.shape[1:])
 
     return embedder
+
+
+def _causal(model: Any, tokenizer: Any) -> Embedder:
+    """A left-to-right language model's last layer, once it has read the word.
+
+    A few of GPT-2's numbers are far larger than the rest, so tanh bounds them as Flair's LSTMs do theirs.
+    """
+
+    def read(words: list[str]) -> Tensor:
+        text = in_windows(tokenizer, "\n " + " ".join(words), min(model.config.max_position_embeddings, 512))
+        states = [
+            model(torch.as_tensor(window.ids, device=model.device)[None]).last_hidden_state[0, kept]
+            for window, kept in zip(text.windows, text.kept, strict=True)
+        ]
+        ends = 1 + np.cumsum([len(word) + 1 for word in words])
+        return torch.cat(states)[[text.locate(end - 1, end).stop - 1 for end in ends]].tanh()
+
+    return lambda sentences: torch.cat(list(map(read, sentences)))
 
 
 def _flair(settings: TaggerSettings) -> Embedder:

@@ -7,7 +7,7 @@ from pydantic import model_validator
 from dmon_kit.settings import BackboneSettings, Count, Rate, Share, TrainingSettings
 
 Architecture = Literal["baseline", "baseline+input", "baseline+error", "bilstm", "bilstm+input"]
-Embedding = Literal["glove", "bert-input", "bert", "flair"]
+Embedding = Literal["glove", "bert-input", "bert", "flair", "causal"]
 
 # The settings that say where each embedding's weights come from.
 SOURCES: dict[Embedding, tuple[str, ...]] = {
@@ -15,7 +15,12 @@ SOURCES: dict[Embedding, tuple[str, ...]] = {
     "bert-input": ("backbone",),
     "bert": ("backbone",),
     "flair": ("glove", "glove_width", "flair_forward", "flair_backward"),
+    "causal": ("backbone",),
 }
+STAND_INS = {
+    "bert-input": "glove",
+    "causal": "flair",
+}  # for the paper's embeddings, where those cannot be had
 
 
 class SegmenterSettings(BackboneSettings):

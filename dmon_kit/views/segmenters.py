@@ -14,13 +14,14 @@ from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.variants import embedding_name, short
 from dmon_kit.segmentation.scores import weighted_f1
-from dmon_kit.segmentation.settings import SOURCES
+from dmon_kit.segmentation.settings import SOURCES, STAND_INS
 from dmon_kit.segmentation.words import INSIDE
 from dmon_kit.views.captions import labelled, profile_of, seeds_done, setup_of, spread
 from dmon_kit.views.style import GREEN, GREY, ORANGE, PAGE, Plot, styled
 from dmon_kit.views.table import NOT_RUN, Score, Table, summarised
 
 ESSAYS = "essays test"
+STANDS_FOR = "Stands in for"
 LOW = 68  # the paper's five low cells read this or less; its next lowest is 81
 
 
@@ -35,7 +36,7 @@ def segmentation_table(scores: pd.DataFrame) -> Table:
     notes = [
         spread(rows),
         "Tokens are words and punctuation, without padding. A span counts if both its ends are right.",
-        "Input vectors are the encoder's own static word table, and stand in for no published cell.",
+        *_stand_ins(rows),
     ]
     if ESSAYS in set(rows.test_set):
         others = "; ".join(f"{name} {value}" for name, value in published.SEGMENTERS_MACRO_F1.items())
@@ -48,8 +49,7 @@ def low_cells_table(scores: pd.DataFrame) -> Table:
     """Return what our models do where the paper reports 0.67 or 0.68, beside tagging every word I."""
 
     def low(row: pd.Series) -> bool:
-        embedding = "glove" if row.get("embedding") == "bert-input" else row.get("embedding")
-        return row.system == "all-inside" or published.TAGGERS.get(row.system, {}).get(embedding, 100) <= LOW
+        return row.system == "all-inside" or _published(row) <= LOW
 
     rows = _in_order(scores)
     rows = rows.loc[[low(row) for _, row in rows.iterrows()]].rename(columns={"label": "System"})
@@ -64,6 +64,7 @@ def low_cells_table(scores: pd.DataFrame) -> Table:
         '"With padding" is the weighted F1 if every document is padded to the longest scored, and padding '
         "counts as a fourth class that is always right. The paper does not say whether it counts padding.",
         'A model that has learnt nothing tags every word "I", and scores as the first line does.',
+        *_stand_ins(rows),
     ]
     return Table(
         f"Where the paper reports 0.67 or 0.68. {_basis(rows)}", _lines(rows, ["System"], metrics), notes
@@ -73,7 +74,7 @@ def low_cells_table(scores: pd.DataFrame) -> Table:
 def chain_table(scores: pd.DataFrame) -> Table:
     """Return the scores from raw text, beside the same linker's on gold units and any published ones."""
     rows = labelled(scores)
-    rows["System"] = rows.label
+    rows["System"], rows[STANDS_FOR] = rows.label, ""
     links = rows.reindex(columns=["link_f1", "relation_f1"])
     rows[links.columns] = links.mask(
         links.link_f1.isna() & rows.macro_f1.notna(), 0, axis=0
@@ -135,13 +136,33 @@ def loss_curves(scores: pd.DataFrame) -> Plot:
 
 
 def _in_order(scores: pd.DataFrame) -> pd.DataFrame:
-    """Put the floors first, then the taggers by embedding. Input vectors are left out where none was run."""
+    """Put the floors first, then the taggers by embedding.
+
+    A stand-in that was run replaces an embedding that was not, and one that was not run is left out.
+    """
     rows = labelled(scores)
     embedding = rows.reindex(columns=["embedding"]).embedding
     floor = rows.system.map(lambda name: name in SYSTEMS and not SYSTEMS[name].seeded)
     rank = embedding.map({name: k for k, name in enumerate(SOURCES)}).fillna(len(SOURCES)).mask(floor, -1)
-    unused = (embedding == "bert-input") & (rows.groupby(rank).macro_f1.transform("count") == 0)
+    run = set(embedding[rows.macro_f1.notna()])
+    unused = embedding.isin({theirs if ours in run else ours for ours, theirs in STAND_INS.items()} - run)
+    rows[STANDS_FOR] = [embedding_name(STAND_INS[e], None) if e in STAND_INS else "" for e in embedding]
     return rows.loc[rank[~unused].sort_values(kind="stable").index]
+
+
+def _stand_ins(rows: pd.DataFrame) -> list[str]:
+    notes = {
+        "GloVe": "Input vectors are an encoder's own word table. They are static, but they are not GloVe.",
+        "Flair": "Flair's stand-in is a language model of sub-words that reads from the left alone, where "
+        "Flair reads characters from both sides.",
+    }
+    found = [note for name, note in notes.items() if name in set(rows[STANDS_FOR])]
+    return [*found, "A published score beside a stand-in is the original embedding's."] if found else []
+
+
+def _published(row: pd.Series) -> float:
+    embedding = row.get("embedding")
+    return published.TAGGERS.get(row.system, {}).get(STAND_INS.get(embedding, embedding), np.nan)
 
 
 def _embedding(row: pd.Series) -> str:
@@ -154,10 +175,11 @@ def _lines(rows: pd.DataFrame, by: list[str], metrics: dict[str, str]) -> pd.Dat
     """Return a line for each variant and test set, with the paper's score for the same set-up."""
 
     def theirs(row: pd.Series) -> float:
-        same = row.test_set == ESSAYS and row.get("backbone") in ("none", BERT)
-        return published.TAGGERS.get(row.system, {}).get(row.get("embedding"), np.nan) if same else np.nan
+        same = row.test_set == ESSAYS and (row[STANDS_FOR] or row.get("backbone") in ("none", BERT))
+        return _published(row) if same else np.nan
 
     rows = rows.assign(**{"Test set": rows.test_set}, published=[theirs(row) for _, row in rows.iterrows()])
+    by = [*by, STANDS_FOR] if rows[STANDS_FOR].any() else by
     by = [*by, "Test set"] if rows.test_set.nunique() > 1 else by
     values = rows.reindex(columns=list(metrics.values()))
     frame = summarised(rows, by, {heading: values[metric] for heading, metric in metrics.items()})

@@ -73,11 +73,11 @@ def test_every_row_runs_and_fills_its_cells(tiny, tmp_path):
     taggers = study.sweep(list(ARCHITECTURES), embedding=list(SOURCES), train=False)
     others = study.sweep(["all-inside", "most-frequent-tag", "sentences", "segmenter"])
     table = dk.views.segmentation_table(pd.concat([taggers, others])).frame
-    assert set(table.Embedding[table["Macro-F1"] == NOT_RUN]) == {"GloVe", "Flair"}
+    assert set(table.Embedding[table["Macro-F1"] == NOT_RUN]) == {"Flair"}
     assert sum(isinstance(cell, Score) for cell in table["Macro-F1"]) == 14
     assert "Published weighted F1" not in table  # the paper did not use this corpus
     plot = dk.views.loss_curves(taggers[taggers.system == "baseline"]).save(tmp_path / "loss")
-    assert [len(ax.lines) for ax in plot.axes] == [0, 2, 2, 0]
+    assert [len(ax.lines) for ax in plot.axes] == [2, 2, 0]
 
 
 def test_the_cpu_profile_plans_ten_cells():
@@ -86,16 +86,22 @@ def test_the_cpu_profile_plans_ten_cells():
     assert np.bincount(list(taggers.values())).tolist() == [9 * 3 + 1, 10 * 3]
 
 
-def test_input_vectors_never_pass_for_glove(committed):
+def test_a_stand_in_fills_its_originals_cells_and_says_so(committed):
     scores = dk.Study(profile="cpu", train=False, results=committed).sweep(
         "baseline", embedding=list(SOURCES)
     )
     table = dk.views.segmentation_table(scores).frame.set_index("Embedding")
-    assert table["Published weighted F1"][["GloVe", "BERT"]].tolist() == [
-        Score(86, digits=0),
-        Score(83, digits=0),
+    assert "GloVe" not in table.index
+    assert table.loc[
+        ["BERT input vectors", "BERT"], ["Stands in for", "Published weighted F1"]
+    ].values.tolist() == [
+        ["GloVe", Score(86, digits=0)],
+        ["", Score(83, digits=0)],
     ]
-    assert pd.isna(table["Published weighted F1"]["BERT input vectors"])
+    unrun = dk.views.segmentation_table(
+        dk.Study(profile="paper", train=False).sweep("baseline", embedding=list(SOURCES))
+    )
+    assert unrun.frame.Embedding.tolist() == ["GloVe", "BERT", "Flair"]
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,20 @@ def test_input_vectors_know_no_context(vectors, tiny_backbone):
     assert not torch.equal(found[0], found[1])
 
 
-@pytest.mark.parametrize("embedding", ["bert", "bert-input"])
+@pytest.mark.slow
+def test_the_causal_model_has_read_a_word_to_its_end_and_no_further(vectors):
+    texts = ["Cars pollute unforgivably", "Cars pollute cities", "Ships pollute cities"]
+    first, later, earlier = (vectors(text, "causal") for text in texts)
+    torch.testing.assert_close(first[:2], later[:2], atol=5e-3, rtol=0)
+    assert torch.equal(earlier[1:, :768], later[1:, :768])
+    assert not torch.allclose(earlier[1, 768:], later[1, 768:], atol=0.1)
+    name = settings("causal").backbone
+    tokens = AutoTokenizer.from_pretrained(name)(f"\n {texts[0]}", return_tensors="pt")
+    last = AutoModel.from_pretrained(name)(**tokens).last_hidden_state[0, -1]
+    torch.testing.assert_close(first[-1, 768:], last.tanh(), atol=5e-3, rtol=0)
+
+
+@pytest.mark.parametrize("embedding", ["bert", "bert-input", "causal"])
 def test_every_word_gets_a_vector_however_long_or_odd_its_sentence(vectors, tiny_backbone, embedding):
     text = "the \u200b police " * 400 + "\n\n\u200b"
     found = vectors(text, embedding, backbone=tiny_backbone)
