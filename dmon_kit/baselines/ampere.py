@@ -1,7 +1,7 @@
 """AMPERE++ (Hua and Wang 2022): one pass reads a target and the segments on one side, and labels them all."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import torch
@@ -65,8 +65,15 @@ class Ampere(Network):
     def forward(self, sides: Sequence[Side]) -> list[Tensor]:
         """Return the logits (sources, labels) of each side."""
         states = self.backbone([side.tokens for side in sides], ragged=True)
-        marked = [tokens[side.markers] for side, tokens in zip(sides, states, strict=True)]
-        return [self.head(torch.cat([x[:1].expand_as(x[1:]), x[1:]], -1)) for x in marked]
+        vectors = map(self.vectors, sides, states)
+        return [self.head(torch.cat([x[:1].expand_as(x[1:]), x[1:]], -1)) for x in vectors]
+
+    def vectors(self, side: Side, states: Tensor) -> Tensor:
+        """Map a side's token states to the vectors of its target and then its sources."""
+        if self.settings.segment_vector == "marker":
+            return states[side.markers]
+        ends = dict(pairwise([*sorted(side.markers), -1]))
+        return torch.stack([states[start : ends[start]].mean(0) for start in side.markers])
 
     def loss(self, batch: list[tuple[Side, Tensor]]) -> Tensor:
         sides, gold = zip(*batch, strict=True)

@@ -60,6 +60,7 @@ class AmpereSettings(BackboneSettings):
     backbone: str = "FacebookAI/roberta-base"
     max_tokens: Annotated[int, Field(ge=8)] = 502  # 480 of text, 21 markers and the closing one
     reach: Count = 20  # segments read on each side of a target
+    segment_vector: Literal["marker", "mean"] = "marker"  # MiniLM gives all markers of a text the same state
     epochs: Count = 5
     batch_size: Count = 16  # sequences
     learning_rate: Rate = 1e-5

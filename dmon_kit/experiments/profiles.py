@@ -183,7 +183,7 @@ _EARLIER: dict[str, Values] = {
     "resattarg": _STATIC | {"learning_rate": 5e-3, "epochs": 100, "patience": 25},
     "tsp-plba": _STATIC | {"learning_rate": 1e-3, "epochs": 20, "batch_size": 4, "width": 128, "clip": 5.0},
     "bert-trans": _SMALL | {"learning_rate": 1e-3, "epochs": 10, "batch_size": 4, "width": 128},
-    "ampere": _SMALL | {"learning_rate": 3e-4, "epochs": 3},
+    "ampere": _SMALL | {"learning_rate": 3e-4, "epochs": 3, "segment_vector": "mean"},
     "transformed": _SMALL | {"learning_rate": 1e-4, "epochs": 3, "layers": 1},
 }
 _GLOVE: Values = {"glove": "glove.840B.300d.zip"}

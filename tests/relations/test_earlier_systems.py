@@ -182,6 +182,15 @@ def test_ampere_reads_twenty_segments_a_side_and_links_no_further(tiny_backbone,
     assert all(asked[i, j] == (abs(i - j) <= 20) for i, j in permutations(range(45), 2))
 
 
+@pytest.mark.parametrize(("kind", "expected"), [("marker", [5, 3, 0]), ("mean", [5.5, 3.5, 1])])
+def test_amperes_vector_of_a_segment_comes_from_its_own_tokens(tiny_backbone, tmp_path, kind, expected):
+    doc = document(["the cars", "city", "cars"])
+    settings = AmpereSettings(backbone=tiny_backbone, segment_vector=kind)
+    network = build(ampere.Ampere, settings, tmp_path, [doc])
+    last = network.prepare([doc])[0][1][-1]
+    assert network.vectors(last, torch.arange(float(len(last.tokens.ids)))).tolist() == expected
+
+
 def test_ampere_drops_the_farthest_segments_and_reads_the_text_between_units():
     assert ampere.in_reach([10, 100, 300, 80, 1], target=3, step=-1, reach=20, room=480) == [2, 1]
     doc = document(["First", "cars", ",", "bikes", "and so on"])
