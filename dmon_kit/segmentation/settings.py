@@ -17,10 +17,8 @@ SOURCES: dict[Embedding, tuple[str, ...]] = {
     "flair": ("glove", "glove_width", "flair_forward", "flair_backward"),
     "causal": ("backbone",),
 }
-STAND_INS = {
-    "bert-input": "glove",
-    "causal": "flair",
-}  # for the paper's embeddings, where those cannot be had
+# What stands in for the paper's embeddings where those cannot be had.
+STAND_INS = {"bert-input": "glove", "causal": "flair"}
 
 
 class SegmenterSettings(BackboneSettings):
