@@ -150,9 +150,16 @@ def test_a_dry_run_lists_and_estimates_without_training(dmon, tiny, results):
     dk.train("sample", "demo", system="dmon", **tiny)
     status, printed = dmon("reproduce", "05", "--dry-run", *(f"--set={k}={v}" for k, v in tiny.items()))
     assert status == 0
-    assert "sample, Window 13, seed 0: done" in printed
+    assert re.search(r"sample, DMON \(unit encoder\), .*, seed 0: done", printed)
     assert "1 runs done, 4 missing.\nJudging by like records, 4 of them take" in printed
     assert len(list(results.glob("demo/runs/*"))) == 1
+
+
+def test_a_dry_run_gives_no_two_runs_one_name(dmon):
+    printed = dmon("reproduce", "05", "--profile", "cpu", "--dry-run")[1]
+    names = [line.rpartition(":")[0] for line in printed.splitlines() if line.startswith("  ")]
+    assert len(set(names)) == len(names)
+    assert "  cdcp, DMON (pair encoder), window 5, seed 0" in names
 
 
 def test_lab_brings_the_notebooks_along(dmon, tmp_path):

@@ -22,7 +22,7 @@ from dmon_kit.experiments.parameters import check_spelling, from_text
 from dmon_kit.experiments.profiles import Profile, Values, get_profile
 from dmon_kit.experiments.runs import Run, portable
 from dmon_kit.experiments.systems import absolute, make_run, results_folder, task_of
-from dmon_kit.experiments.variants import phrase, short, spelt
+from dmon_kit.experiments.variants import phrase, short, spelt, variant
 from dmon_kit.experiments.workers import finish_all
 from dmon_kit.files import find_path, folders_tried
 from dmon_kit.own_code import OwnCode
@@ -108,9 +108,8 @@ class Study(Parameters):
             chained = run.system == CHAINED["linker"] and run.corpus == self.recipe.segmentation_corpus
             run.keep_model = keep_models or chained  # or the chain would have to train it again
         if (planned := _planned.get()) is not None:
-            planned += [
-                (tidy.rows_of(run, **how)[0]["name"], run) for run, how in cells if train is not False
-            ]
+            if train is not False:
+                planned += [(variant(run.system, run.profile, run.config), run) for run in runs]
         elif self.train and train is not False:
             tidy.frame(
                 [row for run, how in cells for row in tidy.rows_of(run, **how)]

@@ -57,20 +57,25 @@ def precision_notes(rows: pd.DataFrame) -> list[str]:
     if runs.precision_used.nunique() < 2:
         return []
     usual = runs.precision_used.mode()[0]
-    others = (
-        runs[runs.precision_used != usual].groupby(["label", "corpus", "precision_used"], sort=False).seed
-    )
-    named = (
-        f"{label} on {corpus}, seed {' and '.join(map(str, seeds.unique()))}, in {precision}"
-        for (label, corpus, precision), seeds in others
-    )
-    return [f"Training ran in {usual}, with these exceptions: {'; '.join(named)}."]
+    names = runs.label + (" on " + runs.corpus if runs.corpus.nunique() > 1 else "")
+    notes = []
+    for precision, others in runs[runs.precision_used != usual].groupby("precision_used"):
+        named = (
+            str(name) if len(seeds) == sum(names == name) else f"{name}, {_seeds(seeds)}"
+            for name, seeds in others.groupby(names, sort=False).seed
+        )
+        notes.append(f"Training ran in {usual}, but in {precision} for these: {'; '.join(named)}.")
+    return notes
 
 
 def seeds_done(rows: pd.DataFrame) -> str:
     """Return how many seeds stand behind a score, such as "3" or "1 to 3"."""
     counts = rows.dropna(subset="macro_f1").groupby(["variant", "test_set"]).seed.nunique()
     return " to ".join(map(str, sorted({counts.min(), counts.max()}))) if len(counts) else ""
+
+
+def _seeds(seeds: pd.Series) -> str:
+    return f"seed{'s' * (seeds.nunique() > 1)} {' and '.join(map(str, seeds.unique()))}"
 
 
 def _trained(rows: pd.DataFrame) -> pd.DataFrame:

@@ -73,8 +73,7 @@ def low_cells_table(scores: pd.DataFrame) -> Table:
 
 def chain_table(scores: pd.DataFrame) -> Table:
     """Return the scores from raw text, beside the same linker's on gold units and any published ones."""
-    rows = labelled(scores)
-    rows["System"], rows[STANDS_FOR] = rows.label, ""
+    rows = _in_order(scores).rename(columns={"label": "System"})
     links = rows.reindex(columns=["link_f1", "relation_f1"])
     rows[links.columns] = links.mask(
         links.link_f1.isna() & rows.macro_f1.notna(), 0, axis=0

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.views.captions import precision_notes
 
 
 def cpu(committed, **parameters):
@@ -44,6 +45,16 @@ def test_a_table_names_the_runs_that_took_another_precision(committed):
     table = dk.views.ablation_table(scores)
     assert "Precision: bf16, fp32." in table.caption
     assert any(note.startswith("Training ran in") for note in table.notes)
+
+
+def test_the_note_on_precision_names_seeds_only_where_they_differ():
+    precisions = {"A": ["bf16"] * 3, "B": ["fp32", "bf16", "fp32"], "C": ["fp32"] * 2, "D": ["bf16"] * 3}
+    rows = pd.DataFrame(
+        {"run": f"{label}{seed}", "label": label, "corpus": "cdcp", "seed": seed, "precision_used": used}
+        for label, each in precisions.items()
+        for seed, used in enumerate(each)
+    )
+    assert precision_notes(rows) == ["Training ran in bf16, but in fp32 for these: B, seeds 0 and 2; C."]
 
 
 def test_a_new_window_and_a_fourth_corpus_are_drawn(committed, tiny, sample):
