@@ -63,10 +63,9 @@ def needed_runs(path: Path, study: Study) -> list[tuple[str, Run]]:
                 exec(re.sub(r"(?m)^[%!].*", "", cell.source), names)  # without IPython's magics
             if "parameters" in cell.metadata.get("tags", []):
                 names |= parameters_for(path, study)
-    parts = [
-        (variant(need.system, need.profile, need.config), need) for _, run in planned for need in run.needs
-    ]
-    return sorted([*planned, *parts], key=lambda named: named[1].settings.seed)
+    parts = [need for run in planned for need in run.needs]
+    runs = sorted([*planned, *parts], key=lambda run: run.settings.seed)
+    return [(variant(run.system, run.profile, run.config), run) for run in runs]
 
 
 def estimate(run: Run, records: Sequence[Record]) -> float | None:

@@ -150,7 +150,8 @@ def test_a_dry_run_lists_and_estimates_without_training(dmon, tiny, results):
     dk.train("sample", "demo", system="dmon", **tiny)
     status, printed = dmon("reproduce", "05", "--dry-run", *(f"--set={k}={v}" for k, v in tiny.items()))
     assert status == 0
-    assert re.search(r"sample, DMON \(unit encoder\), .*, seed 0: done", printed)
+    (done,) = re.findall(r"sample, DMON \(unit encoder\), (.*), seed 0: done", printed)
+    assert not re.search("window|full tensor", done)  # only the usual window, 13, goes unnamed
     assert "1 runs done, 4 missing.\nJudging by like records, 4 of them take" in printed
     assert len(list(results.glob("demo/runs/*"))) == 1
 

@@ -22,20 +22,20 @@ from dmon_kit.experiments.parameters import check_spelling, from_text
 from dmon_kit.experiments.profiles import Profile, Values, get_profile
 from dmon_kit.experiments.runs import Run, portable
 from dmon_kit.experiments.systems import absolute, make_run, results_folder, task_of
-from dmon_kit.experiments.variants import phrase, short, spelt, variant
+from dmon_kit.experiments.variants import phrase, short, spelt
 from dmon_kit.experiments.workers import finish_all
 from dmon_kit.files import find_path, folders_tried
 from dmon_kit.own_code import OwnCode
 from dmon_kit.settings import Count, Parameters
 
 _SCOPE = ("protocol", "limit", "search")  # a study's `settings` may hold these for every system
-_planned: ContextVar[list[tuple[str, Run]] | None] = ContextVar("planned", default=None)
+_planned: ContextVar[list[Run] | None] = ContextVar("planned", default=None)
 
 
 @contextmanager
-def planning() -> Iterator[list[tuple[str, Run]]]:
-    """Let sweeps train nothing, and only list each run that they need, with its name."""
-    planned: list[tuple[str, Run]] = []
+def planning() -> Iterator[list[Run]]:
+    """Let sweeps train nothing, and only list each run that they need."""
+    planned: list[Run] = []
     token = _planned.set(planned)
     try:
         yield planned
@@ -109,7 +109,7 @@ class Study(Parameters):
             run.keep_model = keep_models or chained  # or the chain would have to train it again
         if (planned := _planned.get()) is not None:
             if train is not False:
-                planned += [(variant(run.system, run.profile, run.config), run) for run in runs]
+                planned += runs
         elif self.train and train is not False:
             tidy.frame(
                 [row for run, how in cells for row in tidy.rows_of(run, **how)]
