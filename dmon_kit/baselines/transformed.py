@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,12 +21,22 @@ from dmon_kit.formats import read
 
 TAGS = ("special", "none", "population", "intervention", "outcome")
 TAG_WIDTH, HEADS = 100, 4
+GROUP = 8  # pairs of like length that a CPU pads together
 
 
 class Pair(NamedTuple):
     cell: tuple[int, ...]
     tokens: Tokens
     tags: Tensor  # (length,)
+
+
+def first_token(layer: Any, x: Tensor, memory: Tensor, padding: Tensor) -> Tensor:
+    """Return a pre-norm decoder layer's output (pairs, d) at the first token, without computing the rest."""
+    first, x = x[:, :1], layer.norm1(x)
+    first = first + layer.dropout1(layer.self_attn(x[:, :1], x, x, padding)[0])
+    first = first + layer.dropout2(layer.multihead_attn(layer.norm2(first), memory, memory, padding)[0])
+    wide = layer.dropout(layer.linear1(layer.norm3(first)).relu())
+    return (first + layer.dropout3(layer.linear2(wide)))[:, 0]
 
 
 class TransforMed(Network):
@@ -53,16 +63,25 @@ class TransforMed(Network):
         return [(pair, example.links[pair.cell]) for pair in example.inputs[1]]
 
     def forward(self, pairs: Sequence[Pair]) -> Tensor:
-        """Return the logits (pairs, labels). The encoder's output is the decoder's input and memory."""
-        states = pad_sequence(self.backbone([pair.tokens for pair in pairs], ragged=True), batch_first=True)
-        tags = pad_sequence([pair.tags for pair in pairs], batch_first=True, padding_value=-1)
-        x, padding = torch.cat([states, self.tags(tags.clamp(min=0))], -1), tags < 0
+        """Return the logits (pairs, labels)."""
+        states = self.backbone([pair.tokens for pair in pairs], ragged=True)
+        tagged = [torch.cat([x, self.tags(pair.tags)], -1) for x, pair in zip(states, pairs, strict=True)]
+        order = torch.tensor(list(map(len, tagged))).argsort()
+        groups = order.split(GROUP if self.device.type == "cpu" else len(pairs))
+        vectors = [self.summarise([tagged[k] for k in group]) for group in groups]
+        return self.head(torch.cat(vectors)[order.argsort()])
+
+    def summarise(self, sequences: list[Tensor]) -> Tensor:
+        """Return each sequence's first state (pairs, d). The encoder's output is the decoder's memory too."""
+        x = pad_sequence(sequences, batch_first=True)
+        padding = self.tensor(range(x.shape[1])) >= self.tensor(list(map(len, sequences)))[:, None]
         for layer in self.encoder:
             x = layer(x, src_key_padding_mask=padding)
         x = memory = self.norm(x)
-        for layer in self.decoder:
+        *lower, last = self.decoder
+        for layer in lower:
             x = layer(x, memory, tgt_key_padding_mask=padding, memory_key_padding_mask=padding)
-        return self.head(x[:, 0])
+        return first_token(last, x, memory, padding)
 
     def loss(self, batch: list[tuple[Pair, Tensor]]) -> Tensor:
         pairs, gold = zip(*batch, strict=True)

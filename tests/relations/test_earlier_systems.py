@@ -234,6 +234,21 @@ def test_transformed_tags_word_pieces_with_the_users_spans(tiny_backbone, tmp_pa
         network("claim").prepare([doc])
 
 
+def test_transformed_scores_a_batch_as_its_whole_layers_score_each_pair_alone(tiny_backbone, tmp_path):
+    doc = document(["the cars " * k + "city" for k in (5, 0, 3, 1, 8)])
+    torch.manual_seed(0)
+    settings = TransforMedSettings(backbone=tiny_backbone, layers=2)
+    network = build(transformed.TransforMed, settings, tmp_path, [doc]).eval()
+    pairs = network.prepare([doc])[0][1]
+    assert len(pairs) > 2 * transformed.GROUP
+    for pair, logits in zip(pairs, network(pairs), strict=True):
+        x = torch.cat([network.backbone([pair.tokens], ragged=True)[0], network.tags(pair.tags)], -1)
+        x = memory = network.norm(nn.Sequential(*network.encoder)(x))
+        for layer in network.decoder:
+            x = layer(x, memory)
+        torch.testing.assert_close(logits, network.head(x[0]))
+
+
 def test_a_row_says_what_stands_in_and_the_cpu_profile_tries_three_rates():
     row = dk.Study(profile="cpu", corpus="abstrct", train=False).sweep("transformed").iloc[0]
     assert row.variant == "TransforMED without PICO, with all-MiniLM-L6-v2 for scibert_scivocab_uncased"
