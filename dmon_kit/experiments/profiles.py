@@ -247,7 +247,7 @@ CPU = Profile(
         "resattarg": 20,
         "tsp-plba": 6,
         "bert-trans": 3,
-        "ampere": 2,  # it finds no link in its first
+        "ampere": 2,  # it finds almost no link in its first
         "transformed": 1,
     },
     segmentation_corpus="essays",
