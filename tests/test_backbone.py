@@ -79,6 +79,15 @@ def test_packed_bf16_meets_few_shapes_and_stays_close(tokenizer, units):
         assert 0 < (states - plain).norm() / plain.norm() < 0.03
 
 
+@pytest.mark.parametrize("bf16", [False, True])
+def test_training_in_bf16_is_packed_so_that_attention_stays_in_fp32(tokenizer, units, bf16):
+    backbone, own = build("Bert", tokenizer).train(), []
+    backbone.packed.layers[0].attention.self.register_forward_hook(lambda *call: own.append(call))
+    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+        backbone(units)
+    assert bool(own) != bf16
+
+
 @pytest.mark.parametrize("kept", ["hidden_dropout_prob", "attention_probs_dropout_prob"])
 def test_packed_training_has_each_dropout_but_in_frozen_layers(tokenizer, units, kept):
     dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, kept: 0.5}

@@ -98,10 +98,12 @@ class Backbone(nn.Module):
         """Return `pool` of each sequence's token states (length, d), in the order given.
 
         `ragged` says that a training step has a few short sequences of unlike length, so that packing pays.
+        It always does in bf16, in which a CPU is slow at the gradient of a transformer's own attention.
         """
         load = sum(map(len, sequences)) * (self.depth - self.frozen) * self.width
         recompute = torch.is_grad_enabled() and load > self.recompute_above
-        stack = self.packed if self.packed.usable and (ragged or not self.training) else self.padded
+        pays = ragged or not self.training or torch.is_autocast_enabled("cpu")
+        stack = self.packed if self.packed.usable and pays else self.padded
         found: dict[Tokens, Tensor] = {}
         for chunk in stack.chunks(sequences):
             with sparse_lookups(self.transformer.get_input_embeddings()):
