@@ -82,9 +82,11 @@ def _summary(findings: pd.DataFrame) -> Iterator[str]:
 
 
 def _sections(findings: pd.DataFrame) -> Iterator[str]:
-    for (claim, model), own in findings.groupby(["whole", "model"], sort=False):
-        if (own.verdict != "not tested").any():
-            yield f"### {markdown_text(claim)}"
+    """Yield a heading for each tested claim, and under it a table for each model that tests it."""
+    tested = findings.groupby(["whole", "model"]).filter(lambda own: (own.verdict != "not tested").any())
+    for claim, lines in tested.groupby("whole", sort=False):
+        yield f"### {markdown_text(claim)}"
+        for model, own in lines.groupby("model", sort=False):
             yield _effects(f"With the {model}: {claims.overall(own)}.", own.reset_index(drop=True))
 
 

@@ -41,9 +41,11 @@ def test_published_leads_come_from_the_right_columns():
 
 def test_the_report_opens_with_the_verdicts_and_names_a_baseline_that_wins(committed, results):
     shutil.copytree(committed / "cpu/runs", results / "cpu/runs", ignore=shutil.ignore_patterns("[acem]*"))
-    opening = dk.views.write_report(dk.Study(profile="cpu", corpus="scidtb")).partition("\n## ")[0]
+    opening, _, rest = dk.views.write_report(dk.Study(profile="cpu", corpus="scidtb")).partition("\n## ")
     assert "| The towers help | supported in 1 of 1 | unit encoder on all-MiniLM-L6-v2 |" in opening
     assert "A baseline wins: the biaffine scorer is ahead of DMON" in opening
+    (towers,) = [part for part in rest.split("### ") if part.startswith("The towers help\n")]
+    assert "With the unit encoder" in towers and "With the pair encoder" in towers
 
 
 def test_answering_without_reading_scores_as_such_answers_do(real_corpus):
