@@ -106,7 +106,7 @@ def _to_graphviz(doc: Document) -> "graphviz.Digraph":
 
 def _save(doc: Document, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write the argument's graph as .png, .svg or .pdf, or the text beside the graph as .html."""
-    from dmon_kit.formats.pictures import save
+    from dmon_kit.formats.writing import save
 
     save(doc, path, overwrite=overwrite)
 

@@ -168,6 +168,9 @@ def test_saving(tmp_path, name, start):
 def test_what_cannot_be_saved(tmp_path):
     with pytest.raises(dk.InputError, match=r"end the name in \.png"):
         TREES.save(tmp_path / "a.gif")
+    (tmp_path / "folder.png").mkdir()
+    with pytest.raises(dk.InputError, match="exists and is not a file"):
+        TREES.save(tmp_path / "folder.png", overwrite=True)
     with pytest.raises(dk.InputError, match=r"one document, and several.*\.html"):
         WRITERS["png"]([TREES, TREES], tmp_path / "a.png", Losses())
 

@@ -76,6 +76,15 @@ def write(
         warnings.warn("\n".join([*lost, "JSON Lines holds everything."]), FormatWarning, stacklevel=2)
 
 
+def save(doc: Document, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a document as the picture or page that the path's suffix names."""
+    if (format := Path(path).suffix[1:].lower()) not in pictures.WRITERS:
+        raise InputError(
+            f"{path}: end the name in .png, .svg, .pdf or .html. For other formats, use dk.write(doc, path)."
+        )
+    write(doc, path, format, overwrite=overwrite)
+
+
 def _check_target(path: Path, format: str) -> None:
     folder = format in _FOLDERS and path.suffix.lower() != _FOLDERS[format]
     if path.exists() and not (path.is_dir() if folder else path.is_file()):

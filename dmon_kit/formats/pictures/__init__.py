@@ -1,6 +1,5 @@
 """Documents as pictures: one as PNG, SVG or PDF, and any number as an HTML page. None is read back."""
 
-import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice
@@ -8,7 +7,6 @@ from pathlib import Path
 
 from dmon_kit.document import Document
 from dmon_kit.errors import InputError
-from dmon_kit.files import as_path, staged
 from dmon_kit.formats.losses import Losses
 from dmon_kit.formats.pictures.graph import to_graphviz
 from dmon_kit.formats.pictures.page import write_page
@@ -37,17 +35,3 @@ WRITERS: dict[str, Callable[[Iterable[Document], Path, Losses], None]] = {
     "html": write_page,
     **{format: partial(write_picture, format=format) for format in ("pdf", "png", "svg")},
 }
-
-
-def save(doc: Document, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Write a document in the format that the path's suffix names."""
-    path = as_path(path)
-    if (format := path.suffix[1:].lower()) not in WRITERS:
-        raise InputError(
-            f"{path}: end the name in .png, .svg, .pdf or .html. For other formats, use dk.write(doc, path)."
-        )
-    try:
-        with staged(path, overwrite=overwrite) as draft:
-            WRITERS[format]([doc], draft, Losses())
-    except OSError as error:
-        raise InputError(f"{path} was not written ({error}). Mend that, or choose another place.") from error
