@@ -76,7 +76,7 @@ def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
 
 
 class BertTrans(Network):
-    learns_types = link_first = True
+    learns_types, threshold = True, 0.5
 
     def __init__(self, settings: BertTransSettings, material: Material) -> None:
         super().__init__(settings, material)

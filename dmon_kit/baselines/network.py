@@ -45,7 +45,7 @@ class Network(nn.Module):
     """A subclass says how to `prepare` documents, the `loss` of a batch, and a document's `chances`."""
 
     learns_types = False
-    link_first = False  # whether a link is decided at one half before its label, or with it
+    threshold: float | None = None  # a link's chance must exceed it; None: the likeliest label wins
 
     def __init__(self, settings: Any, material: Material) -> None:
         super().__init__()
@@ -104,7 +104,9 @@ class Network(nn.Module):
         return cells.float().cpu().numpy(), None if types is None else types.float().cpu().numpy()
 
     def cells(self, p: np.ndarray) -> decoding.Cells:
-        return decoding.likeliest(np.stack([p[..., 0], 1 - p[..., 0]], -1) if self.link_first else p)
+        if self.threshold:
+            p = np.stack([np.full(p.shape[:2], self.threshold), 1 - p[..., 0]], -1)
+        return decoding.likeliest(p)
 
     def unlinked(self, n: int) -> Tensor:
         """Return the probabilities (n, n, labels) of a document that surely has no link."""

@@ -41,6 +41,7 @@ class TspPlbaSettings(WordVectorSettings):
     epochs: Count = 50
     batch_size: Count = 16
     learning_rate: Rate = 1.2e-3
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None  # of a link's chance; None: one half
 
 
 class BertTransSettings(BackboneSettings):

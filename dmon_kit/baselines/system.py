@@ -53,7 +53,7 @@ class EarlierSystem(BuiltIn[TrainingSettings]):
         return next(self._chances([doc]))
 
     def cells(self, doc: Document, p: np.ndarray, threshold: float) -> Cells:
-        """None of these systems has a threshold to choose."""
+        """None of these systems chooses its threshold on dev."""
         return self.network.cells(p)
 
     def _chances(self, docs: list[Document]) -> Iterator[Any]:

@@ -62,10 +62,11 @@ class Biaffine(nn.Module):
 
 
 class TspPlba(Network):
-    learns_types = link_first = True
+    learns_types = True
 
     def __init__(self, settings: TspPlbaSettings, material: Material) -> None:
         super().__init__(settings, material)
+        self.threshold = settings.threshold or 0.5
         seen = Counter(word for doc in material.train for word in _words(doc))
         self.vocabulary = {word: row for row, word in enumerate(sorted(k for k in seen if seen[k] > 1), 1)}
         first, w = self.prepare(material.train)[0], settings.width

@@ -211,6 +211,14 @@ def test_tsp_plba_keeps_its_tasks_apart_and_learns_labels_on_gold_links_alone(ti
     assert network.label.weight.grad is None
 
 
+@pytest.mark.parametrize(("threshold", "cells"), [(None, [(0, 1)]), (0.2, [(0, 1), (1, 0)]), (0.7, [])])
+def test_tsp_plba_decides_a_link_before_its_label(tiny_backbone, tmp_path, threshold, cells):
+    settings = TspPlbaSettings(vectors="bert-input", backbone=tiny_backbone, width=8, threshold=threshold)
+    network = build(tsp_plba.TspPlba, settings, tmp_path, [document(["cars", "pollute"])])
+    p = np.array([[[0, 0, 1], [0.4, 0.3, 0.3]], [[0.7, 0.1, 0.2], [1, 0, 0]]])
+    assert network.cells(p) == cells
+
+
 def test_transformed_tags_word_pieces_with_the_users_spans(tiny_backbone, tmp_path):
     doc = document(["the cars", "the city"])
 
