@@ -61,7 +61,8 @@ def short(backbone: str) -> str:
 def embedding_name(embedding: str, backbone: Any) -> str:
     """Name an embedding by what it is: only the paper's own encoder is called BERT."""
     encoder = "BERT" if backbone == BERT else short(str(backbone))
-    names = {"glove": "GloVe", "flair": "Flair", "bert-input": f"{encoder} input vectors"}
+    names = {"glove": "GloVe", "flair": "Flair"}
+    names |= {"bert-input": f"{encoder} input vectors", "causal": f"{encoder} causal vectors"}
     return names.get(embedding, encoder)
 
 
