@@ -197,7 +197,7 @@ def segmentation_findings(study: Study) -> tuple[pd.DataFrame, pd.DataFrame]:
             against = embedding_name(static, other.backbone.iloc[0])
             contextual[f"{name} against {against}"] = rows, other
     used = {embedding_name(embedding, rows.backbone.iloc[0]): None for (_, embedding), rows in cells.items()}
-    model = f"Bi-LSTMs on {' and '.join(used)}"
+    model = f"Bi-LSTMs on {', '.join(used)}"
     claims = {"Attention does not help": attention, "Contextual embeddings do not help": contextual}
     return pd.concat(
         judge(claim, model, parts, helps=False) for claim, parts in claims.items() if parts

@@ -106,7 +106,7 @@ def _below_the_floor(study: Study) -> str:
 
 def _effects(caption: str, found: pd.DataFrame) -> str:
     parts = [claim.removeprefix(whole)[2:-1] for claim, whole in zip(found.claim, found.whole, strict=True)]
-    columns = {"Comparison": parts} if any(parts) else {}
+    columns = {"Comparison": [part or "in the usual set-up" for part in parts]} if any(parts) else {}
     columns["Test set"] = found.test_set
     if found.published.notna().any():
         columns["Published effect"] = found.published.map(partial(Score, digits=2), na_action="ignore")

@@ -46,6 +46,7 @@ def test_the_report_opens_with_the_verdicts_and_names_a_baseline_that_wins(commi
     assert "A baseline wins: the biaffine scorer is ahead of DMON" in opening
     (towers,) = [part for part in rest.split("### ") if part.startswith("The towers help\n")]
     assert "With the unit encoder" in towers and "With the pair encoder" in towers
+    assert "| in the usual set-up | SciDTB | 0.67 |" in rest
 
 
 def test_answering_without_reading_scores_as_such_answers_do(real_corpus):
