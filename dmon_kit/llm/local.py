@@ -131,15 +131,28 @@ class LocalScorer(LocalModel):
             return Reply(failure=TOO_LONG)
         spelt = [torch.tensor(tokens) for tokens in self._spell(question.choices).values()]
         answers = pad_sequence(spelt, batch_first=True, padding_value=-1).to(self.model.device)
-        ids, shown = answers.new_tensor([prompt]), answers.clamp(min=0)
+        real = answers >= 0
+        logits = self._logits(answers.new_tensor([prompt]), answers.clamp(min=0), real)
+        each = logits.float().log_softmax(-1).gather(-1, answers[real][:, None])[:, 0]
+        totals = [part.sum().item() for part in each.split(list(map(len, spelt)))]
+        return Reply(json.dumps(totals), tokens=len(prompt))
+
+    def _logits(self, prompt: torch.Tensor, answers: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+        """Return the logits (tokens, vocabulary) before each token of the answers that is no padding."""
+        count, length = answers.shape
+        if self.config.model_type == "t5":
+            # Its positions are relative, so the answers can share one row, and one reading of the prompt.
+            owners = real.nonzero()[:, 0]
+            seen = (owners == owners[:, None]).tril()
+            mask = torch.zeros_like(seen, dtype=self.model.dtype).masked_fill(~seen, -torch.inf)
+            row = self.model.prepare_decoder_input_ids_from_labels(answers)[real]
+            packed = {"decoder_input_ids": row[None], "decoder_attention_mask": mask[None, None]}
+            return self.model(input_ids=prompt, use_cache=False, **packed).logits[0]
         if self.config.is_encoder_decoder:
-            read = self.model.get_encoder()(input_ids=ids).last_hidden_state
-            logits = self.model(encoder_outputs=(read.expand(len(shown), -1, -1),), labels=shown).logits
-        else:
-            whole = torch.cat([ids.expand(len(shown), -1), shown[:, :-1]], 1)
-            logits = self.model(input_ids=whole, logits_to_keep=shown.shape[1]).logits[:, -shown.shape[1] :]
-        each = logits.float().log_softmax(-1).gather(-1, shown[..., None])[..., 0] * (answers >= 0)
-        return Reply(json.dumps(each.sum(1).tolist()), tokens=len(prompt))
+            read = self.model.get_encoder()(input_ids=prompt).last_hidden_state
+            return self.model(encoder_outputs=(read.expand(count, -1, -1),), labels=answers).logits[real]
+        whole = torch.cat([prompt.expand(count, -1), answers[:, :-1]], 1)
+        return self.model(input_ids=whole, logits_to_keep=length).logits[:, -length:][real]
 
 
 def _batches(questions: dict[str, Question]) -> Iterator[list[str]]:

@@ -36,8 +36,9 @@ def load(tmp_path_factory):
         sizes = {"vocab_size": len(signs), "eos_token_id": 0, "bos_token_id": 0, "pad_token_id": 0}
         sizes |= {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
         torch.manual_seed(0)
-        if kind == "t5":
-            config = transformers.T5Config(num_decoder_layers=1, d_ff=32, decoder_start_token_id=0, **sizes)
+        if kind in ("t5", "mt5"):
+            sizes |= {"num_decoder_layers": 1, "d_ff": 32, "decoder_start_token_id": 0}
+            config = transformers.AutoConfig.for_model(kind, **sizes)
             model = transformers.AutoModelForSeq2SeqLM.from_config(config)
         else:
             sizes |= {"intermediate_size": 32, "num_key_value_heads": 1, "max_position_embeddings": 128}
@@ -92,13 +93,13 @@ def test_a_folder_without_a_model(tmp_path):
         LocalModel(str(tmp_path))
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt2", "t5"])
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "t5", "mt5"])
 def test_each_choice_gets_the_likelihood_that_the_library_gives_it_alone(load, tmp_path, kind):
     scorer, choices = load(kind, LocalScorer), ["none", "a", "support"]
     ((text, _),) = ask(scorer, tmp_path, ["Why?"], choices=choices)
     prompt = scorer._encode([{"role": "user", "content": "Why?"}])
     for answer, found in zip(scorer._spell(choices).values(), json.loads(text), strict=True):
-        ids, labels = (prompt, answer) if kind == "t5" else (prompt + answer, [-100] * len(prompt) + answer)
+        ids, labels = (prompt, answer) if "t5" in kind else (prompt + answer, [-100] * len(prompt) + answer)
         loss = scorer.model(input_ids=torch.tensor([ids]), labels=torch.tensor([labels])).loss
         assert found == pytest.approx(-loss.item() * len(answer), abs=1e-3)
 
