@@ -255,7 +255,7 @@ CPU = Profile(
     | {"backbone_learning_rate": 6e-5, "epochs": 4},
     # An epoch costs a CPU the same at any batch size, and the paper's 64 makes only five steps of it.
     tagger={"batch_size": 2, "epochs": 6},
-    embeddings=("bert-input", "bert"),
+    embeddings=("bert-input", "bert", "causal"),
     search_epochs=2,
     one_seed=(("baseline+input", "bert"), ("baseline+input", "flair")),
     language_model="HuggingFaceTB/SmolLM2-135M-Instruct",

@@ -73,17 +73,17 @@ def test_every_row_runs_and_fills_its_cells(tiny, tmp_path):
     taggers = study.sweep(list(ARCHITECTURES), embedding=list(SOURCES), train=False)
     others = study.sweep(["all-inside", "most-frequent-tag", "sentences", "segmenter"])
     table = dk.views.segmentation_table(pd.concat([taggers, others])).frame
-    assert set(table.Embedding[table["Macro-F1"] == NOT_RUN]) == {"Flair"}
-    assert sum(isinstance(cell, Score) for cell in table["Macro-F1"]) == 14
+    assert [type(cell) for cell in table["Macro-F1"]] == [Score] * (3 * 5 + 4)
+    assert set(table["Stands in for"]) == {"", "GloVe", "Flair"}
     assert "Published weighted F1" not in table  # the paper did not use this corpus
     plot = dk.views.loss_curves(taggers[taggers.system == "baseline"]).save(tmp_path / "loss")
-    assert [len(ax.lines) for ax in plot.axes] == [2, 2, 0]
+    assert [len(ax.lines) for ax in plot.axes] == [2, 2, 2]
 
 
-def test_the_cpu_profile_plans_ten_cells():
+def test_the_cpu_profile_plans_fifteen_cells():
     planned = needed_runs(NOTEBOOKS / "08_segmentation.ipynb", dk.Study(profile="cpu"))
     taggers = {run.id: run.search for _, run in planned if run.system in ARCHITECTURES}
-    assert np.bincount(list(taggers.values())).tolist() == [9 * 3 + 1, 10 * 3]
+    assert np.bincount(list(taggers.values())).tolist() == [14 * 3 + 1, 15 * 3]
 
 
 def test_a_stand_in_fills_its_originals_cells_and_says_so(committed):
@@ -102,10 +102,11 @@ def test_a_stand_in_fills_its_originals_cells_and_says_so(committed):
         dk.Study(profile="paper", train=False).sweep("baseline", embedding=list(SOURCES))
     )
     assert unrun.frame.Embedding.tolist() == ["GloVe", "BERT", "Flair"]
+    assert set(unrun.frame["Macro-F1"]) == {NOT_RUN}
 
 
 @pytest.mark.parametrize(
-    ("profile", "static", "counts"), [("cpu", "BERT input vectors", (6, 5)), ("paper", "GloVe", (9, 10))]
+    ("profile", "static", "counts"), [("cpu", "BERT input vectors", (9, 10)), ("paper", "GloVe", (9, 10))]
 )
 def test_each_claim_is_tested_on_every_pair_of_cells(profile, static, counts):
     claims = segmentation_findings(dk.Study(profile=profile))[0].claim
