@@ -257,7 +257,7 @@ CPU = Profile(
     tagger={"batch_size": 2, "epochs": 6},
     embeddings=("bert-input", "bert", "causal"),
     search_epochs=2,
-    one_seed=(("baseline+input", "bert"), ("baseline+input", "flair")),
+    one_seed=(("baseline+input", "flair"),),
     language_model="HuggingFaceTB/SmolLM2-135M-Instruct",
     llm_documents={"scidtb": 30},  # all would take over an hour
 )

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from dmon_kit.experiments.results import reported
+from dmon_kit.experiments.results import record_of, reported
 from dmon_kit.experiments.variants import short
 
 
@@ -49,6 +49,19 @@ def setup_of(rows: pd.DataFrame) -> str:
         "Changed settings": _common_changes(rows),
     }
     return " ".join(f"{name}: {', '.join(values)}." for name, values in parts.items() if values)
+
+
+def last_epoch_notes(rows: pd.DataFrame) -> list[str]:
+    """Name the trained models whose best epoch was the last with every seed."""
+    runs = rows.dropna(subset="macro_f1").drop_duplicates("run")
+    last = pd.Series([record_of(row).found["best_epoch"] == row.epochs for _, row in runs.iterrows()])
+    always = last.groupby(runs.name.to_numpy(), sort=False).all()
+    if not always.any():
+        return []
+    return [
+        "These did best in their last epoch with every seed, so a verdict that rests on one may only mean "
+        f"too little training: {'; '.join(always.index[always])}."
+    ]
 
 
 def precision_notes(rows: pd.DataFrame) -> list[str]:

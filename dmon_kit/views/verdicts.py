@@ -10,7 +10,7 @@ from dmon_kit.experiments import claims, published
 from dmon_kit.experiments.statistics import NEGLIGIBLE
 from dmon_kit.experiments.studies import Study
 from dmon_kit.files import write_text
-from dmon_kit.views.captions import labelled, precision_notes, provenance
+from dmon_kit.views.captions import labelled, last_epoch_notes, precision_notes, provenance
 from dmon_kit.views.segmenters import low_cells_table
 from dmon_kit.views.table import Score, Table, markdown_text
 
@@ -44,6 +44,7 @@ def write_report(study: Study) -> str:
         low = low_cells_table(pd.concat([study.sweep("all-inside", train=False), taggers]))
         parts += [
             "## Is It Worth the Attention?",
+            *map(markdown_text, last_epoch_notes(taggers)),
             *_sections(found),
             "### The cells that read 0.67",
             low.markdown(),

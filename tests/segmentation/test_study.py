@@ -19,6 +19,7 @@ from dmon_kit.segmentation.scores import link_f1
 from dmon_kit.segmentation.sentences import SentenceSplitter
 from dmon_kit.segmentation.settings import SOURCES
 from dmon_kit.segmentation.words import find_words, with_units
+from dmon_kit.views.captions import last_epoch_notes
 from dmon_kit.views.table import NOT_RUN, Score
 
 
@@ -83,7 +84,7 @@ def test_every_row_runs_and_fills_its_cells(tiny, tmp_path):
 def test_the_cpu_profile_plans_fifteen_cells():
     planned = needed_runs(NOTEBOOKS / "08_segmentation.ipynb", dk.Study(profile="cpu"))
     taggers = {run.id: run.search for _, run in planned if run.system in ARCHITECTURES}
-    assert np.bincount(list(taggers.values())).tolist() == [14 * 3 + 1, 15 * 3]
+    assert np.bincount(list(taggers.values())).tolist() == [15 * 3, 15 * 3]
 
 
 def test_a_stand_in_fills_its_originals_cells_and_says_so(committed):
@@ -114,6 +115,16 @@ def test_each_claim_is_tested_on_every_pair_of_cells(profile, static, counts):
         claims.str.startswith("Attention").sum(),
         claims.str.endswith(f"against {static})").sum(),
     ) == counts
+
+
+def test_a_cell_is_named_only_if_every_seed_did_best_in_its_last_epoch(committed, tmp_path):
+    def notes(*systems, results=committed):
+        study = dk.Study(profile="cpu", train=False, results=results)
+        return last_epoch_notes(study.sweep(list(systems), embedding="bert"))
+
+    (note,) = notes("baseline", "baseline+input")  # one seed of `baseline` does so too
+    assert note.endswith("training: baseline+input, BERT.")
+    assert notes("baseline") == notes("baseline+input", results=tmp_path / "empty") == []
 
 
 def test_tagging_all_of_essays_inside_gives_the_papers_low_score_once_padding_counts(real_corpus):
