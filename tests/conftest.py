@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dmon_kit as dk
-from dmon_kit import corpora
+from dmon_kit.data import corpora
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side, one to a core
 

@@ -8,23 +8,17 @@ import networkx as nx
 import dmon_kit
 
 PACKAGE = Path(dmon_kit.__file__).parent
-ORDER = [
-    *(
-        "compat",
-        "cli",
-        "check",
-        "plan",
-        "reproduce",
-        "benchmark",
-        "views",
-        "experiments",
-        "pipeline",
-        "ready",
-        "baselines",
-    ),
-    *("llm", "relations", "segmentation", "training", "backbone", "saving", "hardware", "metrics"),
-    *("corpora", "formats", "system", "own_code", "document", "settings", "files", "progress", "errors"),
-    "version",
+ROOMS = [
+    "cli",
+    "views",
+    "experiments",
+    "ready",
+    "baselines",
+    "dmon",
+    "segmentation",
+    "training",
+    "data",
+    "common",
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
@@ -44,14 +38,11 @@ def imports():
                         yield module, used if used in MODULES else used.rpartition(".")[0]
 
 
-def test_imports_point_down_the_list():
+def test_imports_point_down_the_list_of_rooms_and_form_no_circle():
     def rank(module):
-        return ORDER.index(module.partition(".")[0])
+        return ROOMS.index(module.partition(".")[0])
 
-    assert [(module, used) for module, used in imports() if rank(used) < rank(module)] == []
-
-
-def test_no_modules_import_each_other_in_a_circle():
     graph = nx.DiGraph(imports())
     assert len(graph) > 100
+    assert [(module, used) for module, used in graph.edges if rank(used) < rank(module)] == []
     assert list(nx.simple_cycles(graph)) == []

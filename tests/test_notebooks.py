@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.reproduce import NOTEBOOKS, code_cells
+from dmon_kit.cli.reproduce import NOTEBOOKS, code_cells
 
 ALL = sorted(NOTEBOOKS.glob("*.ipynb"))
 
@@ -62,7 +62,7 @@ def test_papermill_changes_what_is_varied(tiny, tmp_path, results):
 @pytest.mark.slow
 def test_a_setting_replaces_the_default_encoder_of_one_run(tiny, results):
     options = [f"--set={name}={value}" for name, value in (tiny | {"encoder": "unit"}).items()]
-    subprocess.run([sys.executable, "-m", "dmon_kit", "reproduce", "02", *options], check=True)
+    subprocess.run([sys.executable, "-m", "dmon_kit.cli", "reproduce", "02", *options], check=True)
     assert set(dk.results("demo").encoder) == {"unit"}
 
 
@@ -102,7 +102,7 @@ def test_the_paper_profile_runs_with_a_stand_in_backbone(sample, tiny_backbone, 
         "--set=epochs=1",
         f"--set=backbone={tiny_backbone}",
     ]
-    command = [sys.executable, "-m", "dmon_kit", "reproduce", *notebooks, *options]
+    command = [sys.executable, "-m", "dmon_kit.cli", "reproduce", *notebooks, *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     table = next(results.glob("paper/tables/table4_few_*.md")).read_text()

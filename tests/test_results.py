@@ -37,7 +37,7 @@ def test_everything_redraws_from_the_records_without_corpus_torch_or_network(tmp
     empty = dict.fromkeys(["DMON_DATA", "DMON_CACHE", "HF_HUB_CACHE"], str(tmp_path / "nothing"))
     for name in ("torch", "transformers", "sklearn", "openai"):
         (tmp_path / f"{name}.py").write_text(f"raise RuntimeError('Redrawing imports {name}.')")
-    command = [sys.executable, "-m", "dmon_kit", "reproduce", "--profile", "cpu", "--no-train"]
+    command = [sys.executable, "-m", "dmon_kit.cli", "reproduce", "--profile", "cpu", "--no-train"]
     env = os.environ | empty | {"HF_HUB_OFFLINE": "1", "PYTHONPATH": str(tmp_path)}
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -66,7 +66,18 @@ def test_the_tex_tables_compile(tmp_path):
 
 @pytest.mark.slow
 def test_the_tables_say_not_run_before_there_is_any_record(tmp_path):
-    command = [sys.executable, "-m", "dmon_kit", "reproduce", "03", "04", "05", "06", "--profile", "paper"]
+    command = [
+        sys.executable,
+        "-m",
+        "dmon_kit.cli",
+        "reproduce",
+        "03",
+        "04",
+        "05",
+        "06",
+        "--profile",
+        "paper",
+    ]
     subprocess.run([*command, "--no-train", "--results", tmp_path], check=True)
     for number in range(1, 7):
         assert "not run" in (tmp_path / f"paper/tables/table{number}.md").read_text("utf-8")

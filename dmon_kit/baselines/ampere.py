@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dmon_kit.backbone import Backbone
-from dmon_kit.backbone.tokens import Tokens
 from dmon_kit.baselines.network import Example, Material, Network, as_tokens, word_pieces
 from dmon_kit.baselines.settings import AmpereSettings
-from dmon_kit.document import Document
+from dmon_kit.data.document import Document
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.backbone.tokens import Tokens
 
 BETWEEN = -1  # in place of a unit's index: a stretch of text between two units
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from dmon_kit.baselines.floors import PositionOnly, positions
-from dmon_kit.document import Document, types_of
-from dmon_kit.relations.answers import with_types
+from dmon_kit.data.document import Document, types_of
+from dmon_kit.dmon.answers import with_types
 
 FOLDS = 5
 

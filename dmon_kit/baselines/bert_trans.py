@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dmon_kit.backbone import Backbone
-from dmon_kit.backbone.tokens import Tokens
 from dmon_kit.baselines.network import BatchNorm, Example, Material, Network, as_tokens, through, word_pieces
 from dmon_kit.baselines.settings import BertTransSettings
-from dmon_kit.document import Document
-from dmon_kit.relations.unit_types import type_loss
+from dmon_kit.data.document import Document
+from dmon_kit.dmon.unit_types import type_loss
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.backbone.tokens import Tokens
 
 UP, DOWN, NO_LINK, START = range(4)  # up: the unit under the top links to it; down: the top links to that one
 PLACES, DISTANCES, DROPOUT = 12, 100, 0.5

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from dmon_kit.backbone.tokens import in_windows
-from dmon_kit.document import Document
-from dmon_kit.relations import predictor
-from dmon_kit.relations.encoders import Chosen, Prepared, UnitEncoder
+from dmon_kit.data.document import Document
+from dmon_kit.dmon import predictor
+from dmon_kit.dmon.encoders import Chosen, Prepared, UnitEncoder
+from dmon_kit.training.backbone.tokens import in_windows
 
 
 class ContextEncoder(UnitEncoder):

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from dmon_kit.document import Document, Link
-from dmon_kit.errors import InputError
-from dmon_kit.metrics import matrix, score
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.settings import THRESHOLDS, Settings
+from dmon_kit.data.document import Document, Link
+from dmon_kit.data.metrics import matrix, score
+from dmon_kit.data.words import INSIDE, as_document, find_words, tags_of
 from dmon_kit.segmentation.systems import tagged
-from dmon_kit.segmentation.words import INSIDE, as_document, find_words, tags_of
-from dmon_kit.settings import THRESHOLDS, Settings
-from dmon_kit.system import BuiltIn
+from dmon_kit.training.system import BuiltIn
 
 
 class AlwaysNone(BuiltIn[Settings]):

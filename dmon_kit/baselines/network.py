@@ -12,16 +12,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence, pack_sequence
 
-from dmon_kit.backbone import Backbone
-from dmon_kit.backbone.tokens import Tokens
-from dmon_kit.document import Document
-from dmon_kit.metrics import matrix, score
-from dmon_kit.relations import decoding
-from dmon_kit.relations.answers import with_links
-from dmon_kit.relations.unit_types import gold_types
+from dmon_kit.data.document import Document
+from dmon_kit.data.metrics import matrix, score
+from dmon_kit.dmon import decoding
+from dmon_kit.dmon.answers import with_links
+from dmon_kit.dmon.unit_types import gold_types
 from dmon_kit.segmentation.embeddings import embed
 from dmon_kit.segmentation.settings import SOURCES, Embedding, TaggerSettings
 from dmon_kit.training import loop
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.backbone.tokens import Tokens
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from dmon_kit.baselines.network import BatchNorm, Example, Material, Network
 from dmon_kit.baselines.settings import ResArgSettings
-from dmon_kit.document import Document
-from dmon_kit.relations.unit_types import type_loss
-from dmon_kit.segmentation.words import touched_words
+from dmon_kit.data.document import Document
+from dmon_kit.data.words import touched_words
+from dmon_kit.dmon.unit_types import type_loss
 
 WIDTH, FINAL, DROPOUT, L2 = 50, 20, 0.1, 1e-4
 REACH = 5  # greater distances count as this one

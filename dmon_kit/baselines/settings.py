@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dmon_kit.settings import BackboneSettings, Count, Rate, Share, TrainingSettings
+from dmon_kit.common.settings import BackboneSettings, Count, Rate, Share, TrainingSettings
 
 Decay = Annotated[float, Field(ge=0)]
 

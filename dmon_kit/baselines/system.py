@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from dmon_kit.document import Document, types_of
-from dmon_kit.relations.answers import with_links, with_types
-from dmon_kit.relations.decoding import Cells
-from dmon_kit.relations.settings import check_size, check_training
-from dmon_kit.settings import TrainingSettings
-from dmon_kit.system import BuiltIn, Splits
+from dmon_kit.common.settings import TrainingSettings
+from dmon_kit.data.document import Document, types_of
+from dmon_kit.dmon.answers import with_links, with_types
+from dmon_kit.dmon.decoding import Cells
+from dmon_kit.dmon.settings import check_size, check_training
+from dmon_kit.training.system import BuiltIn, Splits
 
 
 @dataclass(repr=False, kw_only=True)
@@ -29,7 +29,7 @@ class EarlierSystem(BuiltIn[TrainingSettings]):
         import torch
 
         from dmon_kit.baselines.network import Material
-        from dmon_kit.hardware import find_device
+        from dmon_kit.training.hardware import find_device
 
         check_training(train, dev, self.labels)
         train, dev = ([doc for doc in docs if doc.units] for docs in (train, dev))

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from dmon_kit.backbone import Backbone
-from dmon_kit.backbone.tokens import Tokens
 from dmon_kit.baselines.network import Example, Material, Network
 from dmon_kit.baselines.settings import TransforMedSettings
-from dmon_kit.document import Document
-from dmon_kit.errors import InputError
-from dmon_kit.formats import read
+from dmon_kit.common.errors import InputError
+from dmon_kit.data.document import Document
+from dmon_kit.data.formats import read
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.backbone.tokens import Tokens
 
 TAGS = ("special", "none", "population", "intervention", "outcome")
 TAG_WIDTH, HEADS = 100, 4

@@ -10,10 +10,10 @@ from torch.nn import functional as F
 
 from dmon_kit.baselines.network import Example, Material, Network, through
 from dmon_kit.baselines.settings import TspPlbaSettings
-from dmon_kit.document import Document
-from dmon_kit.relations.unit_types import type_loss
+from dmon_kit.data.document import Document
+from dmon_kit.data.words import Span, find_words, touched_words
+from dmon_kit.dmon.unit_types import type_loss
 from dmon_kit.segmentation.embeddings import BERT_LAYERS
-from dmon_kit.segmentation.words import Span, find_words, touched_words
 
 WORD_WIDTH = 100
 

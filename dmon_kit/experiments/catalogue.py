@@ -11,22 +11,22 @@ from typing import Any, get_args
 from dmon_kit.baselines import floors
 from dmon_kit.baselines import settings as earlier
 from dmon_kit.baselines.bag_of_words import BagOfWords
+from dmon_kit.baselines.llm.likelihoods import WeighingModel
+from dmon_kit.baselines.llm.settings import LLMSettings
+from dmon_kit.baselines.llm.system import LanguageModel
 from dmon_kit.baselines.system import EarlierSystem
-from dmon_kit.errors import unknown
+from dmon_kit.common.errors import unknown
+from dmon_kit.common.settings import Settings
+from dmon_kit.dmon.settings import RelationSettings
+from dmon_kit.dmon.system import RelationSystem
 from dmon_kit.experiments.chain import Chain, ChainSettings
 from dmon_kit.experiments.ensembles import Averaged, EnsembleSettings, Voted
 from dmon_kit.experiments.profiles import Profile, Values
 from dmon_kit.experiments.records import Task
 from dmon_kit.experiments.runs import Run
-from dmon_kit.llm.likelihoods import WeighingModel
-from dmon_kit.llm.settings import LLMSettings
-from dmon_kit.llm.system import LanguageModel
-from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.relations.system import RelationSystem
 from dmon_kit.segmentation.settings import SOURCES, Architecture, SegmenterSettings, TaggerSettings
 from dmon_kit.segmentation.systems import SegmenterSystem, SentenceSystem, TaggerSystem
-from dmon_kit.settings import Settings
-from dmon_kit.system import System
+from dmon_kit.training.system import System
 
 ARCHITECTURES: tuple[str, ...] = get_args(Architecture)
 CHAINED = {"segmenter": "segmenter", "linker": "dmon-plus"}

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from dmon_kit.document import Document
+from dmon_kit.common.settings import Settings
+from dmon_kit.data.document import Document
+from dmon_kit.data.sentences import whole_sentences
+from dmon_kit.data.words import as_document, with_units
 from dmon_kit.experiments.runs import Run
-from dmon_kit.segmentation.sentences import whole_sentences
-from dmon_kit.segmentation.words import as_document, with_units
-from dmon_kit.settings import Settings
-from dmon_kit.system import BuiltIn
+from dmon_kit.training.system import BuiltIn
 
 
 class ChainSettings(Settings):

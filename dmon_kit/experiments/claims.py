@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from dmon_kit.errors import InputError
+from dmon_kit.baselines.llm.settings import OPENAI
+from dmon_kit.common.errors import InputError
 from dmon_kit.experiments import published
 from dmon_kit.experiments.catalogue import ARCHITECTURES
 from dmon_kit.experiments.profiles import Values
@@ -13,7 +14,6 @@ from dmon_kit.experiments.results import record_of, reported
 from dmon_kit.experiments.statistics import compare
 from dmon_kit.experiments.studies import Study
 from dmon_kit.experiments.variants import embedding_name, short, variant
-from dmon_kit.llm.settings import OPENAI
 from dmon_kit.segmentation.settings import SOURCES
 
 POINTWISE = {"kernels": (1, 1, 1, 1, 1)}

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dmon_kit.document import Document, Link
+from dmon_kit.common.settings import Count, Settings
+from dmon_kit.data.document import Document, Link
 from dmon_kit.experiments.runs import Run
-from dmon_kit.settings import Count, Settings
-from dmon_kit.system import BuiltIn, Trainer
+from dmon_kit.training.system import BuiltIn, Trainer
 
 
 class EnsembleSettings(Settings):
@@ -24,7 +24,7 @@ class Averaged(Trainer[EnsembleSettings]):
     members: Sequence[Run]
 
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
-        from dmon_kit.relations.ensemble import Ensemble
+        from dmon_kit.dmon.ensemble import Ensemble
 
         self._model = Ensemble(run.model for run in self.members)
         first = self.members[0].record

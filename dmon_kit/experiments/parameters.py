@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from dmon_kit.errors import InputError, unknown
+from dmon_kit.common.errors import InputError, unknown
 
 _CLOCK = re.compile(r"(?<=: )(\d+(?::\d\d)+)(?=\s*(?:[,}\n]|$))")  # YAML would read 10:00:00 as 36000
 

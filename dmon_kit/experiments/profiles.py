@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from dmon_kit.errors import InputError, unknown
-from dmon_kit.relations.settings import what_it_reads
+from dmon_kit.common.errors import InputError, unknown
+from dmon_kit.common.settings import MINILM
+from dmon_kit.dmon.settings import what_it_reads
 from dmon_kit.segmentation.settings import SOURCES
-from dmon_kit.settings import MINILM
 
 Values = dict[str, Any]
 

@@ -13,13 +13,13 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ValidationError, model_validator
 
-from dmon_kit.document import Document, Link
-from dmon_kit.errors import InputError
-from dmon_kit.files import write_text
-from dmon_kit.llm.replies import NO_REPLY
-from dmon_kit.metrics import macro_f1
-from dmon_kit.settings import explain
-from dmon_kit.version import __version__
+from dmon_kit.baselines.llm.replies import NO_REPLY
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.files import write_text
+from dmon_kit.common.settings import explain
+from dmon_kit.common.version import __version__
+from dmon_kit.data.document import Document, Link
+from dmon_kit.data.metrics import macro_f1
 
 FORMAT = 1
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dmon_kit.corpora import NAMES, Description, describe
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
+from dmon_kit.data.corpora import NAMES, Description, describe
 from dmon_kit.experiments import published
 from dmon_kit.experiments.catalogue import SYSTEMS
 from dmon_kit.experiments.profiles import Values, get_profile

@@ -13,16 +13,16 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from dmon_kit.corpora import Description, describe, load_corpus
-from dmon_kit.corpora.splitting import fold_of
-from dmon_kit.document import Corpus
+from dmon_kit.common.files import staged
+from dmon_kit.common.own_code import OwnCode
+from dmon_kit.common.progress import say
+from dmon_kit.common.settings import Settings
+from dmon_kit.data.corpora import Description, describe, load_corpus
+from dmon_kit.data.corpora.splitting import fold_of
+from dmon_kit.data.document import Corpus
 from dmon_kit.experiments.records import Record, Task, environment, read_record
 from dmon_kit.experiments.scoring import fit_and_score
-from dmon_kit.files import staged
-from dmon_kit.own_code import OwnCode
-from dmon_kit.progress import say
-from dmon_kit.settings import Settings
-from dmon_kit.system import BuiltIn, System
+from dmon_kit.training.system import BuiltIn, System
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -124,7 +124,7 @@ class Run:
                 say(f"This run's metrics are now the new model's: {self!r}. Tables keep {before}.")
         if "model" in vars(self):  # one that cannot be saved
             return vars(self)["model"]
-        from dmon_kit.pipeline import load
+        from dmon_kit.ready.pipeline import load
 
         own: dict[str, Any] = {name: value for name, value in self.settings if isinstance(value, OwnCode)}
         return load(self.model_folder, device=self.device, **own)

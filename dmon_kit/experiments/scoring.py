@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from dmon_kit.document import NONE, Corpus, Document
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.progress import track
+from dmon_kit.data.document import NONE, Corpus, Document
+from dmon_kit.data.metrics import RELATED, confusion, count, macro_f1, score
+from dmon_kit.data.words import TAGS, find_words, tags_of
 from dmon_kit.experiments.records import Scored, Task
-from dmon_kit.metrics import RELATED, confusion, count, macro_f1, score
-from dmon_kit.progress import track
 from dmon_kit.segmentation.scores import score_arguments, score_tags
-from dmon_kit.segmentation.words import TAGS, find_words, tags_of
-from dmon_kit.system import BuiltIn, Splits, System
+from dmon_kit.training.system import BuiltIn, Splits, System
 
 Pairs = Sequence[tuple[Document, Document]]  # each gold document, and the prediction for it
 

@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from dmon_kit.errors import InputError, require
+from dmon_kit.common.errors import InputError, require
+from dmon_kit.common.progress import say
 from dmon_kit.experiments.runs import Run
-from dmon_kit.progress import say
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
+from dmon_kit.data.metrics import macro_f1
 from dmon_kit.experiments.catalogue import SYSTEMS
 from dmon_kit.experiments.results import record_of, reported
-from dmon_kit.metrics import macro_f1
 
 NEGLIGIBLE = 1.0  # points of macro-F1: a smaller gain counts as "does not help"
 RESAMPLES = 2000

@@ -13,9 +13,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, InstanceOf, PrivateAttr, field_validator
 
-from dmon_kit.corpora import NAMES, Description, available, describe, load_corpus
-from dmon_kit.document import Corpus
-from dmon_kit.errors import InputError, unknown
+from dmon_kit.common.errors import InputError, unknown
+from dmon_kit.common.files import find_path, folders_tried
+from dmon_kit.common.own_code import OwnCode
+from dmon_kit.common.settings import Count, Parameters
+from dmon_kit.data.corpora import NAMES, Description, available, describe, load_corpus
+from dmon_kit.data.document import Corpus
 from dmon_kit.experiments import results as tidy
 from dmon_kit.experiments.catalogue import CHAINED, SYSTEMS, settings_of
 from dmon_kit.experiments.parameters import check_spelling, from_text
@@ -24,9 +27,6 @@ from dmon_kit.experiments.runs import Run, portable
 from dmon_kit.experiments.systems import absolute, make_run, results_folder, task_of
 from dmon_kit.experiments.variants import phrase, short, spelt
 from dmon_kit.experiments.workers import finish_all
-from dmon_kit.files import find_path, folders_tried
-from dmon_kit.own_code import OwnCode
-from dmon_kit.settings import Count, Parameters
 
 _SCOPE = ("protocol", "limit", "search")  # a study's `settings` may hold these for every system
 _planned: ContextVar[list[Run] | None] = ContextVar("planned", default=None)

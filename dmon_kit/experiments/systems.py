@@ -11,20 +11,20 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from dmon_kit.corpora import NAMES, describe, load_corpus
-from dmon_kit.document import Corpus
-from dmon_kit.errors import InputError, unknown
+from dmon_kit.baselines.llm.settings import TEMPLATES, Service, server_of
+from dmon_kit.common.errors import InputError, unknown
+from dmon_kit.common.files import find_path
+from dmon_kit.common.own_code import OwnCode
+from dmon_kit.common.settings import Count, Parameters, Settings, Whole
+from dmon_kit.data.corpora import NAMES, describe, load_corpus
+from dmon_kit.data.document import Corpus
 from dmon_kit.experiments.catalogue import CHAINED, find_system, settings_of
 from dmon_kit.experiments.profiles import Profile, Values, get_profile
 from dmon_kit.experiments.records import Task
 from dmon_kit.experiments.runs import Run
 from dmon_kit.experiments.workers import ask_services
-from dmon_kit.files import find_path
-from dmon_kit.llm.settings import TEMPLATES, Service, server_of
-from dmon_kit.own_code import OwnCode
 from dmon_kit.ready import SHIPPED, is_shipped
-from dmon_kit.settings import Count, Parameters, Settings, Whole
-from dmon_kit.system import System
+from dmon_kit.training.system import System
 
 _FILES = ("backbone", "glove", "flair_forward", "flair_backward", "template", "pico")  # these may be paths
 _LAYERS: tuple[str, ...] = ("backbone", "backbone_revision", "encoder", "pooling", "width", "position")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from dmon_kit.baselines.llm.settings import OPENAI
 from dmon_kit.experiments.catalogue import CHAINED, SYSTEMS
 from dmon_kit.experiments.profiles import BERT, PROFILES, Profile, Values
-from dmon_kit.llm.settings import OPENAI
 
 _GPT35 = re.compile(r"gpt[\W_]*3[\W_]*5", re.IGNORECASE)
 _NO_CHANGE = ("corpus", "seed", "fold", "trials", "code", "system", "revision")

@@ -13,14 +13,14 @@ from typing import Any, cast
 
 import cloudpickle
 
-from dmon_kit.errors import InputError
+from dmon_kit.baselines.llm.service import approve
+from dmon_kit.baselines.llm.system import LanguageModel
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.progress import say
+from dmon_kit.common.settings import WORKER
 from dmon_kit.experiments.runs import Run
 from dmon_kit.experiments.scoring import scored_splits
 from dmon_kit.experiments.slurm import on_slurm
-from dmon_kit.llm.service import approve
-from dmon_kit.llm.system import LanguageModel
-from dmon_kit.progress import say
-from dmon_kit.settings import WORKER
 
 # Without these, glibc hands large tensors back to the system after each step and faults them in again.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_MMAP_THRESHOLD_": str(2**30)}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dmon_kit.files import find_path
+from dmon_kit.common.files import find_path
 
 SHIPPED = {
     "segmentation": Path(__file__).with_name("segmenter"),

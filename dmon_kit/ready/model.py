@@ -9,18 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from dmon_kit import saving
-from dmon_kit.backbone import Backbone
-from dmon_kit.backbone.changes import changed_weights
-from dmon_kit.document import Document, Link, Unit
-from dmon_kit.ready import SHIPPED
-from dmon_kit.relations.predictor import RelationModel
-from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.relations.structure import Structure
-from dmon_kit.segmentation.segmenter import Segmenter
-from dmon_kit.segmentation.sentences import find_sentences
-from dmon_kit.segmentation.settings import SegmenterSettings
-from dmon_kit.segmentation.words import (
+from dmon_kit.data.document import Document, Link, Unit
+from dmon_kit.data.sentences import find_sentences
+from dmon_kit.data.words import (
     BEGIN,
     OUTSIDE,
     Span,
@@ -29,6 +20,15 @@ from dmon_kit.segmentation.words import (
     find_words,
     with_units,
 )
+from dmon_kit.dmon.predictor import RelationModel
+from dmon_kit.dmon.settings import RelationSettings
+from dmon_kit.dmon.structure import Structure
+from dmon_kit.ready import SHIPPED
+from dmon_kit.segmentation.segmenter import Segmenter
+from dmon_kit.segmentation.settings import SegmenterSettings
+from dmon_kit.training import saving
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.backbone.changes import changed_weights
 
 T = TypeVar("T")
 Answer = TypeVar("Answer", Link, Unit)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dmon_kit.segmentation.words import INSIDE, OUTSIDE, TAGS
+from dmon_kit.data.words import INSIDE, OUTSIDE, TAGS
 
 
 def best_valid_tags(scores: np.ndarray) -> np.ndarray:

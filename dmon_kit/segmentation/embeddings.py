@@ -11,17 +11,17 @@ from filelock import FileLock
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from dmon_kit.backbone import Backbone
-from dmon_kit.backbone.hub import fetching, tokenizer_of, with_weights
-from dmon_kit.backbone.tokens import Tokens, in_windows
-from dmon_kit.errors import InputError, require
-from dmon_kit.files import staged
-from dmon_kit.progress import track
+from dmon_kit.common.errors import InputError, require
+from dmon_kit.common.files import staged
+from dmon_kit.common.progress import track
+from dmon_kit.common.settings import BackboneSettings
+from dmon_kit.data.sentences import find_sentences
+from dmon_kit.data.words import find_words
 from dmon_kit.segmentation.glove import read_glove
-from dmon_kit.segmentation.sentences import find_sentences
 from dmon_kit.segmentation.settings import TaggerSettings
-from dmon_kit.segmentation.words import find_words
-from dmon_kit.settings import BackboneSettings
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.backbone.hub import fetching, tokenizer_of, with_weights
+from dmon_kit.training.backbone.tokens import Tokens, in_windows
 
 Sentences = list[list[str]]
 Embedder = Callable[[Sentences], Tensor]  # from a text's words to (words, d)

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
 
 HUB = "stanfordnlp/glove"
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
-from dmon_kit.document import Document, Unit
-from dmon_kit.metrics import f1, paired
-from dmon_kit.segmentation.words import find_words, unit_words
+from dmon_kit.data.document import Document, Unit
+from dmon_kit.data.metrics import f1, paired
+from dmon_kit.data.words import find_words, unit_words
 
 
 def score_graphs(

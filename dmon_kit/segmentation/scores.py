@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dmon_kit.document import Document
-from dmon_kit.metrics import class_f1, count, f1, macro_f1
+from dmon_kit.data.document import Document
+from dmon_kit.data.metrics import class_f1, count, f1, macro_f1
+from dmon_kit.data.words import TAGS, tagged_words
 from dmon_kit.segmentation.graph_scores import on_words, score_graphs
-from dmon_kit.segmentation.words import TAGS, tagged_words
 
 
 def score_tags(gold: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) -> dict[str, float]:

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dmon_kit import saving
-from dmon_kit.backbone import Backbone
-from dmon_kit.backbone.tokens import Text, in_windows
-from dmon_kit.document import Document
+from dmon_kit.data.document import Document
+from dmon_kit.data.words import TAGS, Span, as_document, find_paragraphs, find_words, with_tags
 from dmon_kit.segmentation.decoding import best_valid_tags
 from dmon_kit.segmentation.settings import SegmenterSettings
-from dmon_kit.segmentation.words import TAGS, Span, as_document, find_paragraphs, find_words, with_tags
+from dmon_kit.training import saving
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.backbone.tokens import Text, in_windows
 
 STEPS = 10  # a place in the text or in a paragraph is told in tenths
 LAYOUT = 4  # numbers a word: see `layout`

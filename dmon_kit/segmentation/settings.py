@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from dmon_kit.settings import BackboneSettings, Count, Rate, Share, TrainingSettings
+from dmon_kit.common.settings import BackboneSettings, Count, Rate, Share, TrainingSettings
 
 Architecture = Literal["baseline", "baseline+input", "baseline+error", "bilstm", "bilstm+input"]
 Embedding = Literal["glove", "bert-input", "bert", "flair", "causal"]

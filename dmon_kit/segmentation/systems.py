@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dmon_kit.document import Document
+from dmon_kit.common.settings import Settings
+from dmon_kit.data.document import Document
+from dmon_kit.data.words import as_document, find_words, with_tags
 from dmon_kit.segmentation.settings import SegmenterSettings, TaggerSettings
-from dmon_kit.segmentation.words import as_document, find_words, with_tags
-from dmon_kit.settings import Settings
-from dmon_kit.system import BuiltIn, Prediction, Trainer
+from dmon_kit.training.system import BuiltIn, Prediction, Trainer
 
 
 class SegmenterSystem(Trainer[SegmenterSettings]):
@@ -46,8 +46,8 @@ class TaggerSystem(BuiltIn[TaggerSettings]):
             )
 
     def _vectors(self, docs: Sequence[Document]) -> dict[str, Any]:
-        from dmon_kit.hardware import find_device
         from dmon_kit.segmentation.embeddings import embed
+        from dmon_kit.training.hardware import find_device
 
         texts = [doc.text for doc in docs if find_words(doc.text)]
         return dict(
@@ -57,7 +57,7 @@ class TaggerSystem(BuiltIn[TaggerSettings]):
 
 class SentenceSystem(Trainer[Settings]):
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
-        from dmon_kit.segmentation.sentences import SentenceSplitter
+        from dmon_kit.data.sentences import SentenceSplitter
 
         self._model = SentenceSplitter()
 

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dmon_kit.data.words import TAGS
 from dmon_kit.segmentation.attention import Additive, MultiHead
 from dmon_kit.segmentation.settings import TaggerSettings
-from dmon_kit.segmentation.words import TAGS
 
 CLASSES = len(TAGS) + 1  # the paper's fourth class is padding; it is kept for the width, and never gold
 

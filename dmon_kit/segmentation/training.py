@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dmon_kit.backbone import Backbone
-from dmon_kit.document import Document
-from dmon_kit.errors import InputError
-from dmon_kit.hardware import find_device
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.settings import TrainingSettings
+from dmon_kit.data.document import Document
+from dmon_kit.data.words import find_words, tags_of
 from dmon_kit.segmentation.decoding import best_valid_tags
 from dmon_kit.segmentation.scores import score_tags
 from dmon_kit.segmentation.segmenter import Prepared, Segmenter
 from dmon_kit.segmentation.settings import SegmenterSettings, TaggerSettings
 from dmon_kit.segmentation.taggers import Tagger
-from dmon_kit.segmentation.words import find_words, tags_of
-from dmon_kit.settings import TrainingSettings
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.hardware import find_device
 from dmon_kit.training.loop import fit
 from dmon_kit.training.start import start_from
 

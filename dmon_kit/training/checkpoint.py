@@ -9,9 +9,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from dmon_kit.errors import InputError
-from dmon_kit.files import staged
-from dmon_kit.saving import write_tensors
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.files import staged
+from dmon_kit.training.saving import write_tensors
 
 
 @dataclass

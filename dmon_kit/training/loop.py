@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dmon_kit.errors import InputError
-from dmon_kit.hardware import autocast, repeatable, resolve_precision, without_subnormals
-from dmon_kit.progress import say, track
-from dmon_kit.settings import TrainingSettings
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.progress import say, track
+from dmon_kit.common.settings import TrainingSettings
 from dmon_kit.training.checkpoint import State
+from dmon_kit.training.hardware import autocast, repeatable, resolve_precision, without_subnormals
 
 Example = TypeVar("Example")
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from safetensors.torch import load_file
 
-from dmon_kit import saving
-from dmon_kit.backbone import changes
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
+from dmon_kit.training import saving
+from dmon_kit.training.backbone import changes
 
 
 def start_from(folder: Path, network: Any, labels: Sequence[str] = (), types: Sequence[str] = ()) -> None:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from dmon_kit.corpora import Description, describe
+from dmon_kit.data.corpora import Description, describe
+from dmon_kit.data.metrics import macro_f1
 from dmon_kit.experiments import published
-from dmon_kit.metrics import macro_f1
 from dmon_kit.views.table import Score, Table
 
 

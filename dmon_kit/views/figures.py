@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
+from dmon_kit.dmon.cropping import draw_crop
 from dmon_kit.experiments import published
 from dmon_kit.experiments.studies import Study
-from dmon_kit.relations.cropping import draw_crop
 from dmon_kit.views.captions import labelled, provenance
 from dmon_kit.views.style import BLUE, COLUMN, GREY, PALETTE, VERMILION, Plot, heatmap, styled
 

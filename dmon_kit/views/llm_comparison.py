@@ -10,7 +10,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from dmon_kit.document import NONE
+from dmon_kit.baselines.llm.prompts import make_prompt
+from dmon_kit.baselines.llm.settings import LLMSettings
+from dmon_kit.data.document import NONE
+from dmon_kit.data.metrics import macro_f1
 from dmon_kit.experiments import published
 from dmon_kit.experiments.catalogue import SYSTEMS
 from dmon_kit.experiments.claims import gpt35_rows
@@ -18,9 +21,6 @@ from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.systems import make_run
 from dmon_kit.experiments.variants import variant
-from dmon_kit.llm.prompts import make_prompt
-from dmon_kit.llm.settings import LLMSettings
-from dmon_kit.metrics import macro_f1
 from dmon_kit.views.captions import labelled, provenance
 from dmon_kit.views.style import BLUE, GREEN, GREY, ORANGE, PAGE, PURPLE, SKY, VERMILION, Plot, styled
 from dmon_kit.views.table import NOT_RUN, Score, Table

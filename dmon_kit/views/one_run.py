@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from dmon_kit.data.words import INSIDE
 from dmon_kit.experiments import published
 from dmon_kit.experiments.catalogue import ARCHITECTURES, SYSTEMS
 from dmon_kit.experiments.profiles import BERT
@@ -15,7 +16,6 @@ from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.variants import embedding_name, short
 from dmon_kit.segmentation.scores import weighted_f1
 from dmon_kit.segmentation.settings import SOURCES, STAND_INS
-from dmon_kit.segmentation.words import INSIDE
 from dmon_kit.views.captions import labelled, profile_of, seeds_done, setup_of, spread
 from dmon_kit.views.style import GREEN, GREY, ORANGE, PAGE, Plot, styled
 from dmon_kit.views.table import NOT_RUN, Score, Table, summarised

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from dmon_kit.files import write_text
+from dmon_kit.common.files import write_text
 
 NOT_RUN = "not run"
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from dmon_kit.common.files import write_text
 from dmon_kit.experiments import claims, published
 from dmon_kit.experiments.statistics import NEGLIGIBLE
 from dmon_kit.experiments.studies import Study
-from dmon_kit.files import write_text
 from dmon_kit.views.captions import labelled, last_epoch_notes, precision_notes, provenance
 from dmon_kit.views.segmenters import low_cells_table
 from dmon_kit.views.table import Score, Table, markdown_text

@@ -11,14 +11,14 @@ from data import DEV, mixture, part
 from sklearn.linear_model import LogisticRegression
 
 import dmon_kit as dk
-from dmon_kit.backbone import Backbone
-from dmon_kit.backbone.changes import save_changes
-from dmon_kit.document import Document
+from dmon_kit.common.settings import MINILM
+from dmon_kit.data.document import Document
 from dmon_kit.ready import SHIPPED
 from dmon_kit.ready.model import ReadyLinker, ReadySegmenter, log_odds
-from dmon_kit.saving import write_config
 from dmon_kit.segmentation.graph_scores import match, score_graphs
-from dmon_kit.settings import MINILM
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.backbone.changes import save_changes
+from dmon_kit.training.saving import write_config
 
 THRESHOLDS = (0.5, 0.35, 0.2)
 RESULTS = "results/ready"

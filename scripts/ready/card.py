@@ -10,10 +10,10 @@ from build import OVERLAP, RESULTS, outcomes
 from data import part
 
 import dmon_kit as dk
-from dmon_kit.document import Corpus, Document, Link
-from dmon_kit.relations.layout import passages
+from dmon_kit.data.document import Corpus, Document, Link
+from dmon_kit.data.sentences import SentenceSplitter
+from dmon_kit.dmon.layout import passages
 from dmon_kit.segmentation.graph_scores import score_graphs
-from dmon_kit.segmentation.sentences import SentenceSplitter
 
 CARD = Path(__file__).parents[2] / "docs/model-card.md"
 TESTS = {

@@ -10,8 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 
 import dmon_kit as dk
-from dmon_kit.document import Corpus, Document, Unit
-from dmon_kit.segmentation.sentences import SentenceSplitter
+from dmon_kit.data.document import Corpus, Document, Unit
+from dmon_kit.data.sentences import SentenceSplitter
 
 DEV = ("abstrct", "cdcp", "microtexts", "argument", "plain")
 HELD_OUT = {4: "dev", 0: "test"}  # by the place of one of our own texts, in each eight

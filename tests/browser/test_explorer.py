@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import dmon_kit as dk
-from dmon_kit.relations.predictor import RelationModel
+from dmon_kit.dmon.predictor import RelationModel
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("explorer")]
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.experiments.catalogue import SYSTEMS, settings_of
 from dmon_kit.experiments.records import Record, with_links
 from dmon_kit.experiments.systems import make_run, results_folder
-from dmon_kit.relations.settings import RelationSettings
-from dmon_kit.system import System
+from dmon_kit.training.system import System
 
 
 def outcome(record):
@@ -157,7 +157,17 @@ def test_wrong_arguments_stop_at_once(arguments, message):
 @pytest.mark.slow
 def test_the_paper_profile_names_a_backbone_that_cannot_be_had(tmp_path, results):
     env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
-    command = [sys.executable, "-m", "dmon_kit", "train", "sample", "--profile", "paper", "--system", "dmon"]
+    command = [
+        sys.executable,
+        "-m",
+        "dmon_kit.cli",
+        "train",
+        "sample",
+        "--profile",
+        "paper",
+        "--system",
+        "dmon",
+    ]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 1
     assert "'michiyasunaga/LinkBERT-base' is not a model folder" in done.stderr

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.data.metrics import macro_f1
 from dmon_kit.experiments.results import record_of, reported
 from dmon_kit.experiments.statistics import Effect, effect, stacked
-from dmon_kit.metrics import macro_f1
 
 
 def simulate(random, links, recall, seed_noise=0.02):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import dmon_kit as dk
-from dmon_kit.corpora.splitting import fold_of
+from dmon_kit.data.corpora.splitting import fold_of
 from dmon_kit.experiments.records import Record
 
 

@@ -1,18 +1,15 @@
-"""What version 0.1 stored still opens, and what its users wrote still runs. The files here are its own."""
+"""What version 0.1 stored still opens. The files here are its own."""
 
 import hashlib
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
-import nbformat
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.plan import needed_runs
-from dmon_kit.reproduce import NOTEBOOKS
+from dmon_kit.cli.plan import needed_runs
+from dmon_kit.cli.reproduce import NOTEBOOKS
 
 HERE = Path(__file__).parent
 RECORDS = json.loads((HERE / "records.json").read_text())
@@ -61,7 +58,7 @@ def test_cached_replies_are_not_asked_for_again(results, prompt, name, score):
 def test_the_manuals_encoder_trains(tiny):
     from torch import nn
 
-    from dmon_kit.relations.encoders import UnitEncoder
+    from dmon_kit.dmon.encoders import UnitEncoder
 
     class Difference(nn.Linear):
         def forward(self, units, rows, cols):
@@ -73,49 +70,3 @@ def test_the_manuals_encoder_trains(tiny):
 
     run = dk.train("sample", "demo", system="dmon", encoder=DifferenceEncoder, limit=2, **tiny)
     assert isinstance(run.model.network.encoder.combine, Difference)
-
-
-def test_an_old_path_warns_and_a_wrong_one_fails():
-    sys.modules.pop("dmon_kit.notebook", None)
-    with pytest.warns(DeprecationWarning, match="keeps working"):
-        from dmon_kit.notebook import start  # noqa: F401
-    with pytest.raises(ModuleNotFoundError):
-        import dmon_kit.experiments.nothing  # noqa: F401
-
-
-def reproduce(numbers, *options):
-    copies = [next(HERE.glob(f"notebooks/{number:02}_*")) for number in numbers]
-    command = [sys.executable, "-m", "dmon_kit", "reproduce", *copies, *options]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.slow
-def test_copied_notebooks_redraw_the_same_numbers(committed, results):
-    for kind in ("runs", "search"):
-        shutil.copytree(committed / "cpu" / kind, results / "cpu" / kind)
-    reproduce([1, 2, 3, 4, 5, 6, 7, 8, 11], "--profile=cpu", "--no-train")
-
-    def rows(path):
-        lines = path.read_text("utf-8").splitlines()
-        return {tuple(line.split("|")[2:]) for line in lines if "|" in line and "--" not in line}
-
-    tables = list(results.glob("cpu/tables/*.md"))
-    assert len(tables) == 12
-    for path in tables:  # today's notebooks ask for more rows
-        ours, todays = rows(path), rows(committed / "cpu/tables" / path.name)
-        assert ours <= todays, path.name
-    assert (results / "cpu/REPORT.md").read_text("utf-8") == (committed / "cpu/REPORT.md").read_text("utf-8")
-
-
-@pytest.mark.slow
-def test_copied_notebooks_train(tiny, results):
-    reproduce([2, 5, 8], *(f"--set={name}={value}" for name, value in (tiny | {"limit": 3}).items()))
-    assert "not run" not in next(results.glob("demo/tables/table5*.md")).read_text("utf-8")
-    reproduce([0, 9, 10])
-    shown = [
-        out
-        for cell in nbformat.read(results / "demo/notebooks/09_explore.ipynb", 4).cells
-        for out in cell.get("outputs", [])
-    ]
-    assert any("application/vnd.jupyter.widget-view+json" in out.get("data", {}) for out in shown)

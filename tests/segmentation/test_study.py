@@ -7,18 +7,18 @@ import pandas as pd
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.cli.plan import needed_runs
+from dmon_kit.cli.reproduce import NOTEBOOKS
+from dmon_kit.data.metrics import macro_f1
+from dmon_kit.data.sentences import SentenceSplitter
+from dmon_kit.data.words import find_words, with_units
 from dmon_kit.experiments.catalogue import ARCHITECTURES
 from dmon_kit.experiments.claims import segmentation_findings
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.systems import make_run
-from dmon_kit.metrics import macro_f1
-from dmon_kit.plan import needed_runs
-from dmon_kit.reproduce import NOTEBOOKS
 from dmon_kit.segmentation.scores import link_f1
-from dmon_kit.segmentation.sentences import SentenceSplitter
 from dmon_kit.segmentation.settings import SOURCES
-from dmon_kit.segmentation.words import find_words, with_units
 from dmon_kit.views.captions import last_epoch_notes
 from dmon_kit.views.table import NOT_RUN, Score
 

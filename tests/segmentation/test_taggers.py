@@ -8,6 +8,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 import dmon_kit as dk
+from dmon_kit.data.words import find_words, tags_of
 from dmon_kit.experiments.catalogue import ARCHITECTURES
 from dmon_kit.experiments.profiles import PAPER
 from dmon_kit.segmentation.attention import Additive, MultiHead, heads_for
@@ -15,7 +16,6 @@ from dmon_kit.segmentation.embeddings import embed
 from dmon_kit.segmentation.settings import TaggerSettings
 from dmon_kit.segmentation.taggers import Tagger
 from dmon_kit.segmentation.training import train_tagger
-from dmon_kit.segmentation.words import find_words, tags_of
 
 GLOVE = "the 0.5 1 -2\n. . . 9 9 9\ncars 3 0 0.25\ncafé 1 1 1\n"
 

@@ -13,11 +13,11 @@ from sklearn.metrics import f1_score
 
 import dmon_kit as dk
 from dmon_kit.baselines.floors import MostFrequentTag
+from dmon_kit.common.settings import Settings
+from dmon_kit.data.sentences import STRETCH, SentenceSplitter, find_sentences, whole_sentences
+from dmon_kit.data.words import TAGS, find_paragraphs, find_words, tags_of, with_tags, with_units
 from dmon_kit.segmentation.decoding import best_valid_tags
 from dmon_kit.segmentation.scores import link_f1, score_tags
-from dmon_kit.segmentation.sentences import STRETCH, SentenceSplitter, find_sentences, whole_sentences
-from dmon_kit.segmentation.words import TAGS, find_paragraphs, find_words, tags_of, with_tags, with_units
-from dmon_kit.settings import Settings
 
 PIECES = [
     "Cars",

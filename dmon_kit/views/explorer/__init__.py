@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
 from dmon_kit.experiments.runs import Run
 from dmon_kit.views.explorer.answers import corpus_of, find_run, open_model
 from dmon_kit.views.explorer.collection import Collection, Documents, as_splits

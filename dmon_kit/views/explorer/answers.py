@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dmon_kit.corpora import NAMES, load_corpus
-from dmon_kit.document import Corpus, Document, labels_of
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.files import find_path, folders_tried
+from dmon_kit.data.corpora import NAMES, load_corpus
+from dmon_kit.data.document import Corpus, Document, labels_of
+from dmon_kit.data.metrics import confusion
 from dmon_kit.experiments.records import Record, with_links
 from dmon_kit.experiments.results import LISTED
 from dmon_kit.experiments.runs import Run
 from dmon_kit.experiments.systems import results_folder
 from dmon_kit.experiments.variants import variant
-from dmon_kit.files import find_path, folders_tried
-from dmon_kit.metrics import confusion
 from dmon_kit.ready import is_shipped
 
 if TYPE_CHECKING:
-    from dmon_kit.relations.predictor import RelationModel
+    from dmon_kit.dmon.predictor import RelationModel
 
 Splits = Mapping[str, Sequence[Document]]
 
@@ -78,7 +78,7 @@ class Live(Source):
         return True
 
     def answer(self, split: str, doc: Document) -> Answer:
-        from dmon_kit.relations.voter import margin
+        from dmon_kit.dmon.voter import margin
         from dmon_kit.views.explorer.scores import scores_of
 
         scores = scores_of(self.model, doc)
@@ -170,7 +170,7 @@ def _source_of(model: Any, docs: object, splits: Splits) -> Source:
     if isinstance(model, Sequence) and all(isinstance(doc, Document) for doc in model):
         return _from_documents(model, splits)
 
-    from dmon_kit.relations.predictor import RelationModel
+    from dmon_kit.dmon.predictor import RelationModel
 
     if not isinstance(model, RelationModel):
         raise InputError(
@@ -186,7 +186,7 @@ def _open_path(given: str | Path) -> Any:
     if not path.exists() and not is_shipped(given):
         raise InputError(f"There is no record or saved model {path}.{folders_tried(path)} Check the path.")
 
-    from dmon_kit.pipeline import load
+    from dmon_kit.ready.pipeline import load
 
     return load(given)
 

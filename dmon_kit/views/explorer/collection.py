@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from dmon_kit.document import NONE, Corpus, Document, labels_of
-from dmon_kit.errors import InputError
+from dmon_kit.common.errors import InputError
+from dmon_kit.data.document import NONE, Corpus, Document, labels_of
 from dmon_kit.views.explorer.answers import Answer, Source
 
 Documents = Document | Iterable[Document] | Mapping[str, Iterable[Document]] | Corpus

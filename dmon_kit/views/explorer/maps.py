@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from dmon_kit.document import NONE, Document
-from dmon_kit.metrics import matrix
-from dmon_kit.relations.settings import Shuffle
+from dmon_kit.data.document import NONE, Document
+from dmon_kit.data.metrics import matrix
+from dmon_kit.dmon.settings import Shuffle
 from dmon_kit.views.diagrams import label_colours, label_initials
 from dmon_kit.views.explorer.collection import Entry
 from dmon_kit.views.style import GREEN, ORANGE, PURPLE, SKY
@@ -103,7 +103,7 @@ class Cropping:
     def draw(cls, n: int, window: int, shuffle: Shuffle | None, seed: int) -> "Cropping":
         import torch
 
-        from dmon_kit.relations.cropping import crop
+        from dmon_kit.dmon.cropping import crop
 
         rows, cols = crop(n, window, torch.Generator().manual_seed(seed), shuffle)
         return cls(rows.numpy(), cols.numpy(), shuffle in (None, "ord"))

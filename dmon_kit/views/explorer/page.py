@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dmon_kit.document import Document
-from dmon_kit.formats.pictures.graph import unit_type
-from dmon_kit.formats.pictures.page import passages
+from dmon_kit.data.document import Document
+from dmon_kit.data.formats.pictures.graph import unit_type
+from dmon_kit.data.formats.pictures.page import passages
 from dmon_kit.views.diagrams import ink
 from dmon_kit.views.explorer.answers import Source
 from dmon_kit.views.explorer.collection import Entry

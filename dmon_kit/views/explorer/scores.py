@@ -2,10 +2,10 @@
 
 import torch
 
-from dmon_kit.document import Document
+from dmon_kit.data.document import Document
+from dmon_kit.dmon.predictor import RelationModel, Scores
+from dmon_kit.dmon.settings import check_size
 from dmon_kit.ready.model import ReadyLinker
-from dmon_kit.relations.predictor import RelationModel, Scores
-from dmon_kit.relations.settings import check_size
 
 CERTAIN = 50.0  # the logit of "none" in a cell that the model never reads
 

@@ -11,9 +11,9 @@ import anywidget
 import traitlets
 from IPython.display import display
 
-from dmon_kit.errors import InputError, unknown
-from dmon_kit.files import staged
-from dmon_kit.formats import FormatWarning
+from dmon_kit.common.errors import InputError, unknown
+from dmon_kit.common.files import staged
+from dmon_kit.data.formats import FormatWarning
 from dmon_kit.views.diagrams import label_colours, preview
 from dmon_kit.views.explorer import page
 from dmon_kit.views.explorer.collection import Collection, Entry

@@ -1,0 +1,106 @@
+"""The commands on a user's files: `predict`, `inspect` and `convert`."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import dmon_kit as dk
+from dmon_kit.cli.options import (
+    Annotator,
+    Columns,
+    Device,
+    Format,
+    InputFormat,
+    Layer,
+    OnlyFormat,
+    Overwrite,
+    Source,
+    parse_choices,
+)
+
+
+def predict(
+    path: Source,
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", help="A trained relation model, if not the one that comes with the kit."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A new file or folder. Without one, the arguments are printed."),
+    ] = None,
+    segmenter: Annotated[
+        str | None, Option(help="A trained segmenter. With --model and without this, sentences are units.")
+    ] = None,
+    format: Format = None,
+    device: Device = None,
+    int8: Annotated[
+        bool, Option("--int8", help="Faster on a CPU; a few close decisions may change.")
+    ] = False,
+    overwrite: Overwrite = False,
+    input_format: InputFormat = None,
+    columns: Columns = None,
+    annotator: Annotator = None,
+    layer: Layer = None,
+    types: Annotated[bool, Option("--types", help="Also replace the unit types that the input has.")] = False,
+    across_paragraphs: Annotated[
+        bool, Option("--across-paragraphs", help="Let the shipped model link units of different paragraphs.")
+    ] = False,
+) -> None:
+    """Predict the links of each document, after finding its units if it has none."""
+    from dmon_kit.common.progress import track
+    from dmon_kit.data.formats import iter_documents
+    from dmon_kit.data.formats.outline import outline
+    from dmon_kit.dmon.settings import check_size
+    from dmon_kit.ready import is_shipped
+    from dmon_kit.ready.pipeline import annotate
+
+    choices = parse_choices(input_format, columns, annotator, layer)
+    if (model and not is_shipped(model)) or across_paragraphs:  # now, and not after hours of work
+        with warnings.catch_warnings(action="ignore"):
+            check_size(iter_documents(path, **choices))
+    how: dict[str, Any] = {
+        "device": device,
+        "int8": int8,
+        "types": types,
+        "across_paragraphs": across_paragraphs,
+    }
+    docs = annotate(iter_documents(path, **choices), segmenter, model=model, **how)
+    if output is None:
+        for doc in docs:
+            print(outline(doc), flush=True)
+        return
+    dk.write(track(docs, "documents"), output, format, overwrite=overwrite)
+    print(f"Wrote {output}")
+
+
+def inspect(
+    path: Source,
+    input_format: OnlyFormat = None,
+    columns: Columns = None,
+    annotator: Annotator = None,
+    layer: Layer = None,
+) -> None:
+    """Count the documents, units and links at a path, name each file's format, and list the problems."""
+    found = dk.inspect(path, **parse_choices(input_format, columns, annotator, layer))
+    print(found)
+    raise typer.Exit(0 if found.ok else 1)
+
+
+def convert(
+    path: Source,
+    output: Annotated[Path, Argument(help="A new file or folder.")],
+    format: Format = None,
+    overwrite: Overwrite = False,
+    input_format: InputFormat = None,
+    columns: Columns = None,
+    annotator: Annotator = None,
+    layer: Layer = None,
+) -> None:
+    """Write documents in another format, and say what that format cannot hold."""
+    docs = dk.read(path, **parse_choices(input_format, columns, annotator, layer))
+    dk.write(docs, output, format, overwrite=overwrite)
+    print(f"Wrote {output} (documents: {len(docs):,})")

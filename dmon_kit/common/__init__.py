@@ -1,0 +1,1 @@
+"""What every other room needs. None of it imports torch."""

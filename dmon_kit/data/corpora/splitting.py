@@ -1,0 +1,134 @@
+"""A user's documents as a corpus: with the splits that they have, split by a seed, or in folds."""
+
+import hashlib
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from dmon_kit.common.errors import InputError
+from dmon_kit.data.document import Document
+from dmon_kit.data.formats.reading import Found, find, unify_labels
+from dmon_kit.data.formats.recognition import PLAIN, by_name
+from dmon_kit.data.formats.report import Report, show
+from dmon_kit.data.formats.selection import Choices, stem
+from dmon_kit.data.formats.source import File, list_files
+
+HELD_OUT = 0.15  # of the documents, for `dev` and again for `test`
+_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_NAMES |= dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev")
+
+
+def read_splits(path: Path, seed: int, report: Report, choices: Choices) -> dict[str, list[Document]]:
+    """Return train, dev and test. A split that the files do not name is drawn from `train`."""
+    found = list(find(path, report, choices))
+    annotated = [one for one in found if one.reader.title != PLAIN]
+    if not any(one.doc.units for one in annotated):
+        raise InputError(f"{path}: no document has units, so there is nothing to learn. Use annotated files.")
+    if texts := len(found) - len(annotated):
+        report.note(f"{path}: {texts} plain texts without annotations are not part of the corpus.")
+    names = _named_splits(annotated)
+    if len(set(names)) == 1:
+        if names[0] in ("dev", "test"):
+            report.note(f"{path}: all documents are marked {names[0]}, so they were split anew.")
+        names = ["train"] * len(names)
+    elif "train" not in names:
+        if None not in names:
+            raise InputError(f"{path}: has only dev and test documents. Add a split named train.")
+        report.note(f"{path}: no split is named train, so the documents outside dev and test were taken.")
+        names = [name or "train" for name in names]
+    _refuse_unread_splits(path, annotated, {"dev", "test"} - set(names))
+    splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
+    for one, name, doc in zip(
+        annotated, names, unify_labels([one.doc for one in annotated], report), strict=True
+    ):
+        if name is None:
+            raise InputError(f"{one.file}: {show(doc.id)} is in no split. Put it in train, dev or test.")
+        splits[name].append(doc)
+    for name, docs in splits.items():
+        if twice := [id for id, count in Counter(doc.id for doc in docs).items() if count > 1]:
+            raise InputError(
+                f"{path}: the id {show(twice[0])} is used twice in {name}. Rename or remove one."
+            )
+
+    # A hash, unlike a random generator, gives the same order in every version of Python.
+    train = sorted(splits["train"], key=lambda doc: hashlib.sha256(f"{seed} {doc.id!a}".encode()).digest())
+    size = max(1, round(HELD_OUT * len(train)))
+    for name in ("dev", "test"):
+        if not splits[name]:
+            splits[name], train = train[:size], train[size:]
+    if not train:
+        raise InputError(f"{path}: too few documents for train, dev and test. Give at least three.")
+    return splits | {"train": train}
+
+
+def fold_of(splits: dict[str, list[Document]], folds: int, fold: int) -> dict[str, list[Document]]:
+    """Pool `splits`, and return one fold as `test` and the rest as `train` and `dev`.
+
+    Copies of one text stay together, such as SciDTB's several annotations of an abstract. A document that
+    two splits share is taken once.
+    """
+    by_id: dict[str, Document] = {}
+    for name, docs in splits.items():
+        for doc in docs:
+            if by_id.setdefault(doc.id, doc).text != doc.text:
+                by_id[f"{name}/{doc.id}"] = replace(doc, id=f"{name}/{doc.id}")
+    texts: dict[bytes, list[Document]] = {}
+    for doc in by_id.values():
+        texts.setdefault(hashlib.sha256(ascii("".join(doc.text.split())).encode()).digest(), []).append(doc)
+    groups = [texts[key] for key in sorted(texts)]
+    rest = [group for k, group in enumerate(groups) if k % folds != fold]
+    if len(groups) < max(folds, 4):
+        raise InputError(f"{len(groups)} texts are too few for {folds} folds. Add some, or use fewer folds.")
+    size = max(1, round(HELD_OUT * len(rest)))
+    parts = {"train": rest[size:], "dev": rest[:size], "test": groups[fold::folds]}
+    return {
+        name: sorted((doc for group in part for doc in group), key=lambda doc: doc.id)
+        for name, part in parts.items()
+    }
+
+
+def _named_splits(found: list[Found]) -> list[str | None]:
+    """Return the split that each document's folder, file or `split` attribute names.
+
+    A word in a longer name, as in `essays_test.conll`, counts if every document gets a split that way.
+    """
+    shared = _shared([one.file for one in found])
+    whole, by_word = [], []
+    for one in found:
+        parts = one.file.path.parts[shared : -1 if one.reader.one_document else None]
+        whole.append(_split([*(part.partition(".")[0] for part in parts), one.doc.attributes.get("split")]))
+        by_word.append(whole[-1] or _split(re.findall("[A-Za-z]+", " ".join(parts))))
+    return by_word if all(by_word) and "train" in by_word else whole
+
+
+def _refuse_unread_splits(path: Path, annotated: list[Found], missing: set[str]) -> None:
+    """Refuse to draw a split that the user gave, but in which no annotated document was found."""
+    files = list_files(path, Report())
+    shared = _shared(files)
+    read = {
+        place
+        for one in annotated
+        for place in (*one.file.path.parents, one.file.path.parent / stem(one.file))
+    }
+    for file in filter(by_name, files):
+        place = PurePosixPath(*file.path.parts[:shared])
+        for part in (*file.path.parent.parts, stem(file))[shared:]:
+            place /= part
+            if (name := _split([part.partition(".")[0]])) in missing and place not in read:
+                raise InputError(
+                    f"{file}: belongs to the {name} split, in which no annotations were found. See what "
+                    f"`dmon inspect` takes it for. Or remove it, and {name} is drawn from train."
+                )
+
+
+def _shared(files: list[File]) -> int:
+    """Return how many leading parts all paths have in common. These name no split."""
+    columns = zip(*(file.path.parts for file in files), strict=False)
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, columns)))
+
+
+def _split(words: list[Any]) -> str | None:
+    return next(filter(None, (_NAMES.get(str(word).lower()) for word in words)), None)

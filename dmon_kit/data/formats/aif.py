@@ -1,0 +1,190 @@
+"""The Argument Interchange Format as JSON. I-nodes are units, and the scheme nodes between them are links.
+
+xAIF wraps the same graph together with the analysed text, in which HTML spans highlight the nodes.
+"""
+
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from html.parser import HTMLParser
+
+from pydantic import AliasChoices, AliasPath, Field
+
+from dmon_kit.common.errors import InputError
+from dmon_kit.data.document import Document
+from dmon_kit.data.formats import records
+from dmon_kit.data.formats.draft import Draft
+from dmon_kit.data.formats.offsets import same_words
+from dmon_kit.data.formats.report import Report, show
+from dmon_kit.data.formats.source import File
+
+SCHEMES = {  # the type of a scheme node -> the link's label, and the node's text if it names no scheme
+    "RA": ("support", "Default Inference"),
+    "CA": ("attack", "Default Conflict"),
+    "MA": ("rephrase", "Default Rephrase"),
+    "PA": ("preference", "Default Preference"),
+}
+_Spans = dict[str, tuple[int, int]]
+
+
+class _Node(records.Record):
+    id: str = Field(alias="nodeID")
+    type: str
+    text: str | None = None
+
+
+class _Edge(records.Record):
+    source: str = Field(alias="fromID")
+    target: str = Field(alias="toID")
+
+
+class _File(records.Record):
+    nodes: list[_Node] = Field(validation_alias=AliasChoices(AliasPath("AIF", "nodes"), "nodes"))
+    edges: list[_Edge] = Field(validation_alias=AliasChoices(AliasPath("AIF", "edges"), "edges"))
+    text: str | None = Field(None, validation_alias=AliasChoices(AliasPath("text", "txt"), "text"))
+
+
+class _Graph:
+    """The nodes by their ids, with their neighbours."""
+
+    def __init__(self, data: _File, report: Report) -> None:
+        self.nodes: dict[str, _Node] = {}
+        for node in data.nodes:
+            first = self.nodes.setdefault(node.id, node)
+            if (first.type, first.text) != (node.type, node.text):
+                raise InputError(f"two nodes have the id {show(node.id)}. Rename one.")
+        self.before: dict[str, list[_Node]] = defaultdict(list)
+        self.after: dict[str, list[_Node]] = defaultdict(list)
+        for source, target in dict.fromkeys((edge.source, edge.target) for edge in data.edges):
+            name = f"the edge {show(source)} -> {show(target)}"
+            if source not in self.nodes or target not in self.nodes:
+                report.note(f"{name} leads to a node that the file lacks, and was left out.")
+            elif self.nodes[source].type == self.nodes[target].type == "I":
+                report.note(f"{name} joins two I-nodes without a scheme node, and was left out.")
+            else:
+                self.before[target].append(self.nodes[source])
+                self.after[source].append(self.nodes[target])
+
+    def premises(self, id: str) -> list[str]:
+        """Return the I-nodes that lead to a scheme node."""
+        return [node.id for node in self.before[id] if node.type == "I"]
+
+    def locutions(self, id: str) -> list[_Node]:
+        """Return the utterances that put an I-node forward."""
+        acts = (node for node in self.before[id] if node.type == "YA")
+        return [node for act in acts for node in self.before[act.id] if node.type == "L"]
+
+
+class _Highlights(HTMLParser):
+    """Turns xAIF's HTML into a `text`, and the `spans` in it by the ids of their nodes."""
+
+    def __init__(self, markup: str) -> None:
+        super().__init__()
+        self.text = io.StringIO(newline="")
+        self.spans: _Spans = {}
+        self._open: list[tuple[str, int]] = []
+        self._in_line = False
+        self.feed(markup.replace("<![", "&lt;!["))  # Python's parser fails on these
+        self.close()
+
+    def handle_data(self, data: str) -> None:
+        self.text.write(data)
+        self._in_line = not data.endswith("\n")
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "span":
+            self._open.append(((dict(attrs).get("id") or "").removeprefix("node"), self.text.tell()))
+        elif tag == "br" or (tag in ("div", "p") and self._in_line):
+            self.handle_data("\n")
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag == "span" and self._open:
+            id, start = self._open.pop()
+            if start < self.text.tell():
+                self.spans[id] = (self.spans.get(id, (start,))[0], self.text.tell())
+
+
+def read(file: File, txt: File | None, report: Report) -> Iterator[Document]:
+    """Yield each graph as a document. AIFdb keeps the analysed text in a .txt file beside the graph."""
+    graphs = list(records.each(file, report))
+    for number, (place, value) in enumerate(graphs, 1):
+        with report.at(place if graphs[1:] else file):
+            data = records.validate(_File, value)
+            graph, marked = _Graph(data, report), _Highlights(data.text or "")
+            text = marked.text.getvalue() or (txt.text() if txt else "")
+            draft = _units(
+                f"{file.id}-{number}" if graphs[1:] else file.id, graph, text, marked.spans, report
+            )
+            for node in graph.nodes.values():
+                if node.type in SCHEMES:
+                    _add_links(draft, node, graph)
+            if others := {node.type for node in graph.nodes.values()} - {"I", *SCHEMES}:
+                report.note(
+                    f"the nodes of the types {show(sorted(others))} are no units or links, and were left out."
+                )
+            yield draft.finish()
+
+
+def _units(id: str, graph: _Graph, text: str, highlights: _Spans, report: Report) -> Draft:
+    """Place the I-nodes in the text. Unless all are found there, their own words become the text."""
+    said = {node.id: node.text or "" for node in graph.nodes.values() if node.type == "I"}
+    spans: _Spans = {}
+    starts, start, end = {}, 0, 0
+    for key in said:
+        if span := _locate([graph.nodes[key], *graph.locutions(key)], text, highlights, end):
+            start, end = spans[key] = span
+        starts[key] = start  # one that is not found follows the node before it
+    if len(spans) < len(said):
+        if text.strip():
+            report.note(
+                f"{len(said) - len(spans)} of its {len(said)} I-nodes are not in the analysed text, "
+                "so the document's text is the I-nodes, joined by spaces."
+            )
+        text = ""
+        for key in sorted(said, key=starts.__getitem__):
+            words = said[key].strip()
+            text += " " * bool(text and words) + words
+            spans[key] = (len(text) - len(words), len(text))
+    draft = Draft(id, text, list(said), report, from_tool=True)
+    for key, (start, end) in spans.items():
+        reworded = not same_words(text[start:end], said[key])
+        draft.add_unit(key, start, end, None, {"proposition": said[key]} if reworded else {})
+    return draft
+
+
+def _locate(nodes: list[_Node], text: str, highlights: _Spans, after: int) -> tuple[int, int] | None:
+    """Return where an I-node or one of its locutions is highlighted, or else where its words stand."""
+    for node in nodes:
+        if node.id in highlights:
+            return highlights[node.id]
+    for node in nodes:
+        words = (
+            (node.text or "").split(":", 1)[-1] if node.type == "L" else node.text or ""
+        )  # after the speaker
+        pattern = re.compile(r"\s+".join(map(re.escape, words.split())))
+        if words.strip() and (match := pattern.search(text, after) or pattern.search(text)):
+            return match.span()
+    return None
+
+
+def _add_links(draft: Draft, scheme: _Node, graph: _Graph) -> None:
+    """Link each premise to each conclusion. An undercut goes to the premises of the node that it attacks."""
+    name, note = f"the node {show(scheme.id)}", draft.report.note
+    sources = graph.premises(scheme.id)
+    targets = [node.id for node in graph.after[scheme.id] if node.type == "I"]
+    for node in graph.after[scheme.id]:
+        if node.type in SCHEMES:
+            note(f"{name} bears on another scheme node, and was read as bearing on that node's premises.")
+            targets += graph.premises(node.id)
+    label, default = SCHEMES[scheme.type]
+    if not (sources and targets):
+        note(f"{name} does not lead from one I-node to another, and was left out.")
+        return
+    if len(sources) > 1:
+        note(f"{name} joins several premises, and each became a link of its own.")
+    if scheme.text and scheme.text not in (default, scheme.type):
+        note(f"{name} names the scheme {show(scheme.text)}, and was read as {label!r}.")
+    for source in sources:
+        for target in targets:
+            draft.add_link(source, target, label)

@@ -1,0 +1,76 @@
+"""Writing AIF and xAIF, which `aif` reads."""
+
+import html
+import re
+from collections.abc import Iterable
+from itertools import count, pairwise
+from pathlib import Path
+from typing import Any
+
+from dmon_kit.data.document import Document
+from dmon_kit.data.formats import folders, records
+from dmon_kit.data.formats.aif import SCHEMES
+from dmon_kit.data.formats.losses import Losses
+
+
+def write(docs: Iterable[Document], path: Path, losses: Losses, *, extended: bool = False) -> None:
+    """Write a file for each document: as AIF, or `extended` by the text and a layout, as OVA saves xAIF."""
+    for doc, file in folders.file_for_each(docs, path, ".json", losses):
+        losses.confidences(doc)
+        losses.attributes(doc, of_units=True, of_document=True)
+        for unit in doc.units:
+            if unit.label:
+                losses.add("a unit's type: left out", doc)
+        graph = _graph(doc, losses)
+        if extended:
+            graph |= {key: [] for key in ("schemefulfillments", "descriptorfulfillments", "participants")}
+            graph["cqdescriptorfulfillments"] = []
+            graph = {"AIF": graph, "text": _highlighted(doc), "OVA": _layout(doc, graph["edges"])}
+        elif doc.text != " ".join(unit.text.strip() for unit in doc.units):
+            losses.add("the text around units, which xaif keeps: left out", doc)
+        file.write_text(records.dump(graph) + "\n", encoding="utf-8", newline="")
+
+
+def _graph(doc: Document, losses: Losses) -> dict[str, Any]:
+    types = {label: type for type, (label, _) in SCHEMES.items()}
+    nodes = [{"nodeID": str(i), "text": unit.text, "type": "I"} for i, unit in enumerate(doc.units, 1)]
+    edges, edge_ids = [], count(1)
+    for i, link in enumerate(doc.links, len(nodes) + 1):
+        if link.label in types:
+            type, text = types[link.label], SCHEMES[types[link.label]][1]
+        else:
+            losses.add(f"link labels other than {', '.join(types)}: written as schemes of the first two", doc)
+            type, text = "CA" if re.search("(?i)attack|rebut|undercut", link.label) else "RA", link.label
+        nodes.append({"nodeID": str(i), "text": text, "type": type})
+        for source, target in pairwise([link.source + 1, i, link.target + 1]):
+            edges.append({"edgeID": str(next(edge_ids)), "fromID": str(source), "toID": str(target)})
+    return {"nodes": nodes, "edges": edges, "locutions": []}
+
+
+def _highlighted(doc: Document) -> str:
+    """Return the text as HTML. Where units overlap, each is highlighted in several pieces."""
+    cuts = sorted({0, len(doc.text), *(at for unit in doc.units for at in (unit.start, unit.end))})
+    pieces = []
+    for start, end in pairwise(cuts):
+        piece = html.escape(doc.text[start:end], quote=False).replace("\n", "<br>")
+        for i, unit in enumerate(doc.units, 1):
+            if unit.start <= start < unit.end:
+                piece = f'<span id="node{i}" class="highlighted">{piece}</span>'
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+def _layout(doc: Document, edges: list[dict[str, str]]) -> dict[str, Any]:
+    """Place the units below each other, and each scheme node beside the middle of its link."""
+    places = [(200, 60 + 140 * i) for i in range(len(doc.units))]
+    places += [(400 + 60 * abs(k.source - k.target), 60 + 70 * (k.source + k.target)) for k in doc.links]
+    return {
+        "firstname": "",
+        "surname": "",
+        "url": "",
+        "nodes": [
+            {"nodeID": str(i), "visible": True, "x": x, "y": y, "timestamp": ""}
+            for i, (x, y) in enumerate(places, 1)
+        ],
+        "edges": [{"fromID": edge["fromID"], "toID": edge["toID"], "visible": True} for edge in edges],
+    }

@@ -1,0 +1,168 @@
+"""A relation model as its users hold it: documents in, documents with links out.
+
+Training and the explorer take the steps of prediction one at a time: `prepare`, `scores_of` and `decode`.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.own_code import OwnCode
+from dmon_kit.data.document import Document
+from dmon_kit.dmon import decoding
+from dmon_kit.dmon.answers import with_links, with_types
+from dmon_kit.dmon.cropping import crop
+from dmon_kit.dmon.encoders import Crop, DocumentEncoder, Encoder, PairEncoder, Prepared, UnitEncoder
+from dmon_kit.dmon.model import DMON, Logits
+from dmon_kit.dmon.settings import RelationSettings, check_size
+from dmon_kit.dmon.structure import Structure
+from dmon_kit.training import saving
+from dmon_kit.training.backbone import Backbone
+
+log = logging.getLogger(__name__)
+
+Encoders = Mapping[str, type[Encoder]]
+ENCODERS: dict[str, type[Encoder]] = {"pair": PairEncoder, "unit": UnitEncoder, "document": DocumentEncoder}
+BATCH_CELLS = 4096  # documents are scored together up to this many cells, padding included
+_UNUSED = torch.Generator()  # a whole document needs no draw, and must not disturb the global generator
+
+
+class Scores(NamedTuple):
+    """The network's output for one document."""
+
+    towers: Logits  # (n, n, labels) from each
+    types: Tensor | None  # (n, types)
+
+
+class RelationModel:
+    """Predicts which units of a document support or attack which and, if it learnt them, their types."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        labels: Sequence[str],
+        settings: RelationSettings,
+        encoders: Encoders = ENCODERS,
+        types: Sequence[str] = (),
+    ) -> None:
+        self.labels, self.types, self.settings = list(labels), list(types), settings
+        name = settings.encoder
+        encoder = name.value if isinstance(name, OwnCode) else encoders[name]
+        self.network = DMON(encoder(backbone, settings), len(labels), settings, len(types)).eval()
+        self.structure, self.threshold = Structure(), 0.5  # of structured decoding; training chooses both
+
+    def predict(self, doc: Document, *, types: bool = False) -> Document:
+        """Return `doc` with predicted links, each with its confidence, in place of any that it had.
+
+        A model that learnt unit types gives one to each unit that has none, and with `types` to every unit.
+        """
+        if not isinstance(doc, Document):
+            raise InputError(
+                "predict takes one Document. Use predict_many for several, and mine for raw text."
+            )
+        return next(self.predict_many([doc], types=types))
+
+    def predict_many(self, docs: Iterable[Document], *, types: bool = False) -> Iterator[Document]:
+        """Yield the predictions for `docs` in order, reading only a batch ahead."""
+        if types and not self.types:
+            raise InputError("This model learnt no unit types. Train one with types=True, or leave that out.")
+        for batch in _batches(docs):
+            for doc, scores in zip(batch, self.scores_of(self.prepare(batch)), strict=True):
+                yield self.decode(doc, scores, types=types)
+
+    def logits(self, doc: Document) -> Logits:
+        """Return (n, n, labels) from each tower, "head" and "tail"; without towers, from "cell"."""
+        return self.scores_of(self.prepare([doc]))[0].towers
+
+    def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the chances (n, n, labels) after the vote, and those (n, types) of any unit types."""
+        towers, types = self.scores_of(self.prepare([doc]))[0]
+        return self.network.decode(towers).softmax(-1).numpy(), None if types is None else types.softmax(
+            -1
+        ).numpy()
+
+    def prepare(self, docs: Sequence[Document]) -> list[Prepared]:
+        """Tokenise `docs`, with a warning if any input is cut. No encoder sees their links or types."""
+        check_size(docs)
+        prepared = [self.network.encoder.prepare(doc.without_answers()) for doc in docs]
+        inputs = [tokens for doc in prepared for tokens in doc.sequences]
+        if cut := sum(tokens.cut for tokens in inputs):
+            log.warning(
+                f"{cut:,} of {len(inputs):,} {self.network.encoder.reads}s are cut to max_tokens = "
+                f'{self.network.backbone.limit}; encoder="document" cuts nothing.'
+            )
+        return prepared
+
+    @torch.no_grad()
+    def scores_of(self, docs: Sequence[Prepared]) -> list[Scores]:
+        """Score whole documents, in batches of like size."""
+        self.network.eval()
+        empty = {name: torch.zeros(0, 0, len(self.labels)) for name in self.network.towers}
+        found = [Scores(empty, None)] * len(docs)
+        order = sorted((k for k, doc in enumerate(docs) if doc.n), key=lambda k: -docs[k].n)
+        while order:
+            size = max(1, BATCH_CELLS // docs[order[0]].n ** 2)
+            batch, order = order[:size], order[size:]
+            logits, types, _ = self.network([Crop(docs[k], *crop(docs[k].n, None, _UNUSED)) for k in batch])
+            for b, k in enumerate(batch):
+                n = docs[k].n
+                towers = {name: y[b, :n, :n].float().cpu() for name, y in logits.items()}
+                found[k] = Scores(towers, None if types is None else types[b, :n].float().cpu())
+        return found
+
+    def decode(self, doc: Document, scores: Scores, *, types: bool = False) -> Document:
+        """Return `doc` with the links and the unit types that its `scores` decode to."""
+        chances = None if scores.types is None else scores.types.softmax(-1).numpy()
+        return self.link(with_types(doc, chances, self.types, every=types), scores.towers)
+
+    def link(self, doc: Document, logits: Logits) -> Document:
+        """Return `doc` with the links that its `logits` decode to."""
+        p = self.network.decode(logits).softmax(-1).numpy()
+        return with_links(doc, p, self.cells(doc, p, self.threshold), self.labels)
+
+    def cells(self, doc: Document, p: np.ndarray, threshold: float) -> decoding.Cells:
+        """Return the cells that hold a link, given their probabilities (n, n, labels)."""
+        return (
+            decoding.likeliest(p)
+            if self.settings.decoding == "vote"
+            else self.structure.cells(doc, p, threshold)
+        )
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """All that a saved copy needs beside its weights."""
+        return {
+            "task": "relations",
+            "labels": self.labels,
+            "types": self.types,
+            "structure": asdict(self.structure),
+            "threshold": self.threshold,
+            "settings": self.settings.model_dump(),
+        }
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write a folder that `dmon_kit.load` opens anywhere, without the network."""
+        with saving.saving(Path(folder), self.network, self.config, overwrite=overwrite) as draft:
+            self.network.backbone.describe(draft / "backbone")
+
+    def __repr__(self) -> str:
+        return f"<RelationModel {self.settings.encoder} encoder on {self.settings.backbone}: {self.labels}>"
+
+
+def _batches(docs: Iterable[Document]) -> Iterator[list[Document]]:
+    """Take from a stream as many documents as are worth scoring together."""
+    batch: list[Document] = []
+    for doc in docs:
+        batch.append(doc)
+        if len(batch) == 64 or sum(len(doc.units) ** 2 for doc in batch) >= BATCH_CELLS:
+            yield batch
+            batch = []
+    if batch:
+        yield batch

@@ -1,8 +1,0 @@
-"""Files to documents and back. Each format has its module; docs/formats.md describes them."""
-
-from dmon_kit.formats.inspection import Inspection, inspect
-from dmon_kit.formats.reading import iter_documents, read
-from dmon_kit.formats.report import FormatWarning
-from dmon_kit.formats.writing import FORMATS, write
-
-__all__ = ["FORMATS", "FormatWarning", "Inspection", "inspect", "iter_documents", "read", "write"]

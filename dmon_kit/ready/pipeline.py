@@ -1,0 +1,211 @@
+"""Saved models in, and raw text to an argument graph out."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from dmon_kit.baselines.encoders import ENCODERS
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.files import find_path
+from dmon_kit.common.own_code import OwnCode
+from dmon_kit.data.document import ROOT, Document, Unit
+from dmon_kit.data.sentences import SentenceSplitter
+from dmon_kit.data.words import as_document
+from dmon_kit.dmon.predictor import RelationModel
+from dmon_kit.dmon.settings import MAX_UNITS, RelationSettings
+from dmon_kit.dmon.structure import Structure
+from dmon_kit.ready import is_shipped
+from dmon_kit.ready.model import ReadyLinker, ReadySegmenter
+from dmon_kit.segmentation.segmenter import Segmenter
+from dmon_kit.segmentation.settings import SegmenterSettings
+from dmon_kit.training import saving
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.hardware import find_device
+
+log = logging.getLogger(__name__)
+
+Model = TypeVar("Model", bound=RelationModel | Segmenter)
+Finder = Segmenter | SentenceSplitter | str | Path | None
+
+
+def load(
+    folder: str | Path,
+    *,
+    device: str | None = None,
+    int8: bool = False,
+    tower: Any = None,
+    encoder: Any = None,
+) -> RelationModel | Segmenter:
+    """Open a saved relation model or segmenter. It is JSON and safetensors only: no code in it is run.
+
+    A model with a `tower` or an `encoder` of your own therefore needs that class again.
+    The name "ready" opens the relation model that comes with the kit.
+    With `int8` it predicts faster on an x86 processor, and a few close decisions may change.
+    """
+    if is_shipped(folder):
+        return _placed(ReadyLinker(), device, int8)
+    folder = find_path(folder)
+    config = saving.read_config(folder)
+    with saving.loading(folder):
+        values = _with_own_classes(folder, config["settings"], tower=tower, encoder=encoder)
+        model: RelationModel | Segmenter
+        if config["task"] == "segmentation":
+            settings: Any = SegmenterSettings(**values)
+            model = Segmenter(Backbone.blank(folder / "backbone", settings), settings)
+        else:
+            settings = RelationSettings(**values)
+            backbone = Backbone.blank(folder / "backbone", settings)
+            model = RelationModel(backbone, config["labels"], settings, ENCODERS, config.get("types", []))
+            model.structure = Structure(**config.get("structure", {}))
+            model.threshold = float(config["threshold"])
+        saving.read_weights(folder, model.network)
+    return _placed(model, device, int8)
+
+
+def mine(
+    text: str | Document | Sequence[str | Document],
+    segmenter: Finder = None,
+    *,
+    model: RelationModel | str | Path | None = None,
+    device: str | None = None,
+    across_paragraphs: bool = False,
+) -> Any:
+    """Find the units of a text, or of each in a list, and link them.
+
+    Without a `model`, the one that comes with the kit does both, and links only inside a paragraph unless
+    `across_paragraphs`. With a `model` and no `segmenter`, the units are the sentences.
+
+    The text is not altered, so offsets count its own characters. A document keeps its id and attributes
+    and gets new units; to link the units that it has, use `model.predict`. A folder is opened on `device`
+    at every call: for many texts, give a list or `load` it once.
+    """
+    docs = _numbered(text) if isinstance(text, list | tuple) else [as_document(cast(str, text))]
+    finder, linker = _open_both(segmenter, model, across_paragraphs, device=device, int8=False)
+    mined = [_mine(doc, finder, linker) for doc in docs]
+    return mined if isinstance(text, list | tuple) else mined[0]
+
+
+def annotate(
+    docs: Iterable[Document],
+    segmenter: str | Path | None,
+    *,
+    model: str | Path | None,
+    device: str | None,
+    int8: bool,
+    types: bool = False,
+    across_paragraphs: bool = False,
+) -> Iterator[Document]:
+    """Link the units of each document, in order and as a stream. One without units is mined."""
+    finder, linker = _open_both(segmenter, model, across_paragraphs, device=device, int8=int8)
+
+    for has_units, group in groupby(docs, lambda doc: bool(doc.units)):
+        if has_units:
+            yield from linker.predict_many(group, types=types)
+        else:
+            yield from (_mine(doc, finder, linker) for doc in group)
+
+
+def _numbered(texts: Iterable[str | Document]) -> list[Document]:
+    """A bare text is named after its place in the list."""
+    return [
+        as_document(Document(f"text-{k}", t) if isinstance(t, str) else t) for k, t in enumerate(texts, 1)
+    ]
+
+
+def _placed(model: Model, device: str | None, int8: bool) -> Model:
+    model.network.to(find_device(device or ("cpu" if int8 else None)))
+    if int8:
+        model.network.backbone.quantize()
+    return model
+
+
+@cache
+def _shipped(kind: Any, device: str | None, int8: bool) -> Any:
+    return _placed(kind(), device, int8)
+
+
+def _with_own_classes(folder: Path, saved: dict[str, Any], **given: Any) -> dict[str, Any]:
+    """Return saved settings with the user's classes in place of their names, such as "Attention@1a2b3c4d"."""
+    saved = dict(saved)
+    for part, own in given.items():
+        name = saved.get(part) or ""
+        if "@" in name and own is None:
+            raise InputError(
+                f"The model in {folder} has the {part} {name}, and a saved model holds no code. "
+                f"Define that class, and pass it: dk.load(folder, {part}={name.partition('@')[0]})."
+            )
+        if own is not None:
+            if "@" not in name:
+                raise InputError(f"The model in {folder} has no {part} of your own. Leave out {part}=.")
+            saved[part] = own if isinstance(own, OwnCode) else OwnCode(own)
+            if saved[part] != name:
+                log.warning(
+                    f"The model in {folder} was trained with the {part} {name}, and is opened with "
+                    f"{saved[part]}: its code or the version of Python differs, and so may its answers."
+                )
+    return saved
+
+
+def _open_both(segmenter: object, model: object, across: bool, **how: Any) -> tuple[Any, RelationModel]:
+    if model is None or is_shipped(model):
+        model = _shipped(ReadyLinker, **how)
+    if is_shipped(segmenter) or (segmenter is None and isinstance(model, ReadyLinker)):
+        segmenter = _shipped(ReadySegmenter, **how)
+    segmenter = SentenceSplitter() if segmenter is None else segmenter
+    finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter), **how)
+    linker = _opened(model, "model", (RelationModel,), **how)
+    if across:
+        linker = copy(linker)
+        linker.structure = replace(linker.structure, inside_paragraphs=False)
+    return finder, linker
+
+
+def _refuse_early(doc: Document, finder: Segmenter | SentenceSplitter) -> None:
+    """Stop at a text whose beginning alone has too many units, instead of reading it to its end first."""
+    size = 50_000
+    while 2 * size < len(doc.text):
+        if len(finder.predict(doc.text[:size]).units) > MAX_UNITS + 1:  # the last may be cut short
+            raise InputError(
+                f"Document {doc.id!r} has over {MAX_UNITS} units in its first {size:,} characters, and "
+                "that is the limit: time and memory grow with the square of that number. "
+                "Split it, for instance by section."
+            )
+        size *= 2
+
+
+def _mine(doc: Document, finder: Segmenter | SentenceSplitter, linker: RelationModel) -> Document:
+    if not (isinstance(linker, ReadyLinker) and linker.structure.inside_paragraphs):
+        _refuse_early(doc, finder)
+    doc = finder.predict(doc)
+    if not doc.units:
+        why = "the segmenter found no unit in it" if doc.text.strip() else "its text is empty"
+        log.warning(f"Document {doc.id!r} has no argument graph: {why}.")
+        return doc
+    return _link_as_tree(doc, linker) if ROOT in linker.labels else linker.predict(doc)
+
+
+def _opened(given: object, role: str, kinds: tuple[type, ...], **how: Any) -> Any:
+    found = load(given, **how) if isinstance(given, str | Path) else given
+    if not isinstance(found, kinds):
+        raise InputError(
+            f"`{role}` must be a {kinds[0].__name__} or the folder of one, but {given!s:.200} is a "
+            f"{type(found).__name__}. `train(...).model` is a RelationModel, "
+            'and with system="segmenter" a Segmenter.'
+        )
+    return found
+
+
+def _link_as_tree(doc: Document, model: RelationModel) -> Document:
+    """A model of discourse trees expects an artificial first unit. Lend it one, and take it away again."""
+    shift = len(ROOT) + 1
+    units = [replace(unit, start=unit.start + shift, end=unit.end + shift) for unit in doc.units]
+    tree = model.predict(Document(doc.id, f"{ROOT} {doc.text}", [Unit(0, len(ROOT), ROOT, ROOT), *units]))
+    links = [link for link in tree.links if link.source and link.target]
+    return replace(
+        doc, links=[replace(link, source=link.source - 1, target=link.target - 1) for link in links]
+    )

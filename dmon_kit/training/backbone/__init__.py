@@ -1,0 +1,145 @@
+"""A Hugging Face encoder that turns token sequences into states, with little padding."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel
+
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.settings import BackboneSettings
+from dmon_kit.training.backbone import int8
+from dmon_kit.training.backbone.hub import fetching, tokenizer_of, with_weights
+from dmon_kit.training.backbone.lookups import make_dense, sparse_lookups
+from dmon_kit.training.backbone.packed import Packed
+from dmon_kit.training.backbone.padded import Padded
+from dmon_kit.training.backbone.recompute import recomputed
+from dmon_kit.training.backbone.shared import outputs_of
+from dmon_kit.training.backbone.stack import first_position
+from dmon_kit.training.backbone.tokens import Text, Tokens
+
+CACHE_BYTES = 2 * 2**30  # for the output of frozen layers; what does not fit is computed again
+
+
+class Backbone(nn.Module):
+    """Models keep it in an attribute named `backbone`, which gives it its own learning rate."""
+
+    recompute_above: float = 6 * 10**7  # tokens x layers x width in one step: about 5 GB of activations
+
+    def __init__(self, transformer: Any, tokenizer: Any, settings: BackboneSettings) -> None:
+        super().__init__()
+        self.transformer, self.tokenizer = transformer, tokenizer
+        self.width: int = transformer.config.hidden_size
+        self.depth: int = transformer.config.num_hidden_layers
+        positions = getattr(transformer.config, "max_position_embeddings", settings.max_tokens)
+        self.limit: int = min(settings.max_tokens, positions - first_position(transformer))
+        self.frozen = settings.frozen_layers
+        self.packed = Packed(transformer, self.frozen)
+        self.padded = Padded(transformer, self.frozen, padding=tokenizer.pad_token_id or 0, limit=self.limit)
+        self.cache_room = CACHE_BYTES
+        if self.frozen >= self.depth:
+            raise InputError(
+                f"frozen_layers is {self.frozen}, but {settings.backbone} has {self.depth} layers. "
+                f"Use at most {self.depth - 1}."
+            )
+        transformer.get_input_embeddings().weight.register_post_accumulate_grad_hook(make_dense)
+        if settings.freeze_embeddings:
+            transformer.get_input_embeddings().requires_grad_(False)
+        if self.frozen:
+            self._frozen_part().requires_grad_(False)
+
+    @classmethod
+    def pretrained(cls, settings: BackboneSettings) -> Self:
+        """Load `settings.backbone` from its folder, the cache or the hub. No code of its own is run."""
+        with fetching("backbone", settings.backbone):
+            config, tokenizer = _describe(settings.backbone, settings, settings.backbone_revision)
+            transformer = with_weights(
+                AutoModel,
+                settings.backbone,
+                config=config,
+                dtype=torch.float32,
+                revision=settings.backbone_revision,
+            )
+        return cls(transformer, tokenizer, settings)
+
+    @classmethod
+    def blank(cls, folder: Path, settings: BackboneSettings) -> Self:
+        """Build the backbone that `describe` wrote to `folder`, for saved weights to fill."""
+        config, tokenizer = _describe(str(folder), settings)
+        return cls(AutoModel.from_config(config, trust_remote_code=False), tokenizer, settings)
+
+    def describe(self, folder: Path) -> None:
+        """Write the architecture and the tokeniser, without weights."""
+        if any(isinstance(module, int8.Int8Linear) for module in self.modules()):
+            raise InputError(
+                "A model opened with int8=True cannot be saved. Copy the folder that it came from."
+            )
+        self.transformer.config.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+
+    def quantize(self) -> None:
+        """Make the layers multiply in int8, for prediction alone."""
+        int8.quantize(self.padded.layers)
+
+    @property
+    def device(self) -> torch.device:
+        return self.padded.device
+
+    def forward(
+        self,
+        sequences: Sequence[Tokens],
+        pool: Callable[[Tensor], Tensor] = lambda states: states,
+        *,
+        ragged: bool = False,
+    ) -> list[Tensor]:
+        """Return `pool` of each sequence's token states (length, d), in the order given.
+
+        `ragged` says that a training step has a few short sequences of unlike length, so that packing pays.
+        It always does in bf16, in which a CPU is slow at the gradient of a transformer's own attention.
+        """
+        load = sum(map(len, sequences)) * (self.depth - self.frozen) * self.width
+        recompute = torch.is_grad_enabled() and load > self.recompute_above
+        pays = ragged or not self.training or torch.is_autocast_enabled("cpu")
+        stack = self.packed if self.packed.usable and pays else self.padded
+        found: dict[Tokens, Tensor] = {}
+        for chunk in stack.chunks(sequences):
+            with sparse_lookups(self.transformer.get_input_embeddings()):
+                states = recomputed(partial(stack.top, chunk), self.device) if recompute else stack.top(chunk)
+            found |= {tokens: pool(row[: len(tokens)]) for tokens, row in zip(chunk, states, strict=True)}
+        return [found[tokens] for tokens in sequences]
+
+    def read(self, texts: Sequence[Text], *, ragged: bool = False) -> list[Tensor]:
+        """Return the states (tokens, d) of each whole text, joined from its windows."""
+        states = iter(self([window for text in texts for window in text.windows], ragged=ragged))
+        return [torch.cat([next(states)[kept] for kept in text.kept]) for text in texts]
+
+    def share_frozen_outputs(self) -> None:
+        """Take what earlier runs of this process computed with the same frozen layers, and add to it."""
+        if self.frozen and self.packed.usable:
+            self.packed.shared = outputs_of(self._frozen_part())
+
+    def precompute(self, sequences: Sequence[Tokens]) -> None:
+        """Keep the frozen layers' output with `sequences`, which every epoch would compute anew."""
+        size = sum(map(len, sequences)) * self.width * 4
+        if not self.frozen or size > self.cache_room:
+            return
+        self.cache_room -= size
+        stack = self.packed if self.packed.usable else self.padded
+        for chunk in stack.chunks(sequences):
+            for tokens, row in zip(chunk, stack.lower(chunk), strict=True):
+                tokens.lower = row[: len(tokens)].clone()
+
+    def _frozen_part(self) -> nn.Module:
+        return nn.ModuleList([self.transformer.embeddings, *self.padded.layers[: self.frozen]])
+
+
+def _describe(source: str, settings: BackboneSettings, revision: str | None = None) -> tuple[Any, Any]:
+    config = AutoConfig.from_pretrained(source, revision=revision, trust_remote_code=False)
+    for name in ("attention_probs_dropout_prob", "attention_dropout"):
+        if hasattr(config, name) and not settings.attention_dropout:
+            setattr(config, name, 0.0)
+    # With split_special_tokens, a "[SEP]" in a user's text is text.
+    return config, tokenizer_of(source, revision=revision, split_special_tokens=True)

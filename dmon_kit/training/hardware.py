@@ -1,0 +1,81 @@
+"""Choosing the device and the number format."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.settings import WORKER
+
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def find_device(name: str | None = None) -> torch.device:
+    """Return the named device, or else the best one present: CUDA, then MPS, then the CPU.
+
+    Unless a name such as "cuda:1" says otherwise, the workers of a sweep take the GPUs in turn.
+    """
+    gpus = [f"cuda:{k}" for k in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    present = {"cuda": bool(gpus), "mps": torch.backends.mps.is_available(), "cpu": True}
+    choices = [kind for kind, here in present.items() if here]
+    name = name or choices[0]
+    if name not in gpus and name.removesuffix(":0") not in choices:
+        raise InputError(f"This machine has no device {name!r}. Choose from: {', '.join([*gpus, *choices])}.")
+    if name.startswith("cuda"):
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # for `repeatable`, before cuBLAS starts
+    if name == "cuda" and WORKER in os.environ:
+        name = gpus[int(os.environ[WORKER]) % len(gpus)]
+    return torch.device(name)
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """Ask CUDA for kernels that give the same result each time. torch warns of any step that has none."""
+    asked = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    if asked:
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        if asked:
+            torch.use_deterministic_algorithms(False)
+
+
+def has_native_bf16() -> bool:
+    """Whether this processor multiplies in bf16. Emulated, it is some 70 times slower than fp32."""
+    return any(
+        getattr(torch.cpu, check, bool)() for check in ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    )
+
+
+def resolve_precision(precision: str, device: torch.device) -> str:
+    """Turn "auto" into fp16 on CUDA, bf16 on a CPU that has it, and fp32 elsewhere."""
+    if precision == "fp16" and device.type != "cuda":
+        raise InputError('Training in fp16 needs CUDA. Use precision="auto" on this machine.')
+    if precision != "auto":
+        return precision
+    if device.type == "cuda":
+        return "fp16"
+    return "bf16" if device.type == "cpu" and has_native_bf16() else "fp32"
+
+
+def autocast(precision: str, device: torch.device) -> torch.autocast:
+    """Return the context in which a forward pass runs at `precision`."""
+    return torch.autocast(device.type, dtype=_DTYPES.get(precision), enabled=precision in _DTYPES)
+
+
+@contextmanager
+def without_subnormals() -> Iterator[None]:
+    """Let this thread take the tiniest floats (below 1e-38 in fp32) for zero.
+
+    A sharp softmax fills the gradients with them, and Intel processors multiply them many times slower.
+    """
+    already = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(already)

@@ -1,0 +1,105 @@
+"""The folder of a saved model: `config.json`, `model.safetensors`, and what describes its backbone."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import load_model, save_file
+from torch import Tensor, nn
+
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.files import folders_tried, staged
+
+FORMAT = 1
+WEIGHTS = "model.safetensors"
+
+
+@contextmanager
+def saving(folder: Path, network: nn.Module, config: dict[str, Any], *, overwrite: bool) -> Iterator[Path]:
+    """Write `config` and the weights, and yield the unfinished folder for anything else."""
+    if overwrite and folder.exists() and not (folder / WEIGHTS).exists():
+        raise InputError(
+            f"{folder} exists and is not a saved model, so it is left alone. Choose another name."
+        )
+    with staged(folder, overwrite=overwrite) as draft:
+        draft.mkdir()
+        named_once = {
+            id(weight): (name, weight) for name, weight in network.state_dict(keep_vars=True).items()
+        }
+        write_tensors(dict(named_once.values()), draft / WEIGHTS)
+        yield draft
+        write_config(draft, config)
+
+
+def write_tensors(tensors: dict[str, Tensor], path: Path, notes: dict[str, str] | None = None) -> None:
+    """Write copies: on a GPU an LSTM's weights are views of one buffer, which safetensors refuses."""
+    try:
+        save_file(
+            {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}, path, notes
+        )
+    except SafetensorError as error:
+        raise OSError(f"Could not write {path}: {error}") from None
+
+
+def write_config(folder: Path, config: dict[str, Any]) -> None:
+    """Write `config` with a checksum of each file that is in `folder` by now."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / "config.json")
+    checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
+    text = json.dumps({"format": FORMAT, **config, "files": checksums}, indent=2)
+    (folder / "config.json").write_text(text + "\n", "utf-8")
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """Return a saved model's configuration, if this version can read it and its files are whole."""
+    path = folder / "config.json"
+    if not path.is_file():
+        raise InputError(
+            f"{folder} is not a saved model: it has no config.json.{folders_tried(folder)} "
+            "Train one with `dmon train`."
+        )
+    with loading(folder):
+        config = json.loads(path.read_text("utf-8"))
+        if "format" not in config:
+            raise InputError(
+                f"{path} is not a dmon_kit model. To fine-tune an encoder, give it as `backbone`."
+            )
+        if config["format"] > FORMAT:
+            raise InputError(
+                f"{path} has format {config['format']}; this version reads {FORMAT}. Upgrade dmon_kit."
+            )
+        for name, checksum in config.get("files", {}).items():  # a model of version 0.1 lists none
+            if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+                fault = "has changed since it was saved" if (folder / name).is_file() else "is missing"
+                raise InputError(
+                    f"The model in {folder} is damaged or incomplete: {name} {fault}. Copy or train it again."
+                )
+    return config
+
+
+def read_weights(folder: Path, network: nn.Module) -> None:
+    """Fill `network` with the saved weights."""
+    load_model(network, folder / WEIGHTS)
+
+
+@contextmanager
+def loading(folder: Path) -> Iterator[None]:
+    """Report whatever goes wrong while a model is rebuilt as damage to its folder."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, AttributeError, TypeError, RuntimeError, SafetensorError) as error:
+        raise InputError(
+            f"The model in {folder} is damaged or incomplete ({error!r:.200}). Copy or train it again."
+        ) from error
+
+
+def _checksum(path: Path) -> str:
+    if path.suffix != ".safetensors":  # text, whose line ends git may change
+        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,3 +1,0 @@
-"""The kit's version, which the package and every record name."""
-
-__version__ = "0.2.0"
