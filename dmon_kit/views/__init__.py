@@ -8,11 +8,12 @@ from typing import Any
 
 _HOMES = {
     "blind_answers": ["blind_answers_table"],
-    "figures": ["shuffle_figure", "size_figure", "window_figure"],
+    "figures": ["size_figure", "window_figure"],
     "llm_comparison": ["example_prompt", "llm_figure", "llm_table"],
     "one_run": ["confusion_matrices", "learning_curves", "score_table"],
     "segmenters": ["chain_table", "loss_curves", "low_cells_table", "segmentation_table"],
     "tables": ["ablation_table", "corpora_table", "main_tables"],
+    "tour": ["shuffle_figure"],
     "trials": ["folds_table", "search_table"],
     "verdicts": ["write_report"],
 }

@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.dmon.cropping import draw_crop
 from dmon_kit.experiments import published
 from dmon_kit.experiments.studies import Study
 from dmon_kit.views.captions import labelled, provenance
-from dmon_kit.views.style import BLUE, COLUMN, GREY, PALETTE, VERMILION, Plot, heatmap, styled
+from dmon_kit.views.style import BLUE, COLUMN, GREY, PALETTE, VERMILION, Plot, styled
 
 
 @styled
@@ -95,30 +93,3 @@ def _window_panel(ax: Axes, rows: pd.DataFrame, windows: list[float], colours: d
     ax.set_ylim(low - 1.5, high + 0.5)  # so that a tenth of a point does not fill the panel
     ax.tick_params(labelsize=6.5)
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-
-
-@styled
-def shuffle_figure(n: int = 6, window: int = 4, seed: int = 0) -> Plot:
-    """Draw Figure 6 with the code that crops in training: where each cell of a crop comes from."""
-    plot = Plot(COLUMN + 0.5, 2.9)
-    axes = plot.subplot_mosaic(
-        [["full", "None", "ord"], ["full", "rad", "ord+rad"]], width_ratios=[n, window, window]
-    )
-    sources, targets = np.indices((n, n))
-    _cells(axes["full"], sources, targets, "Full tensor")
-    axes["full"].set(xlabel="Target", ylabel="Source (colour)")
-    for shuffle in (None, "ord", "rad", "ord+rad"):
-        rows, cols = draw_crop(n, window, np.random.default_rng(seed).permutation, shuffle)
-        _cells(axes[str(shuffle)], rows, cols, shuffle or "Crop")
-    plot.stamp(f"Each cell names its source and target. Crops of {n} units to {window}, seed {seed}.")
-    return plot
-
-
-def _cells(ax: Axes, rows: np.ndarray, cols: np.ndarray, title: str) -> None:
-    names = [
-        [f"{chr(65 + i)}{chr(65 + j)}" for i, j in zip(*line, strict=True)]
-        for line in zip(rows, cols, strict=True)
-    ]
-    tints = ListedColormap([(*to_rgb(colour), 0.45) for colour in PALETTE])
-    heatmap(ax, rows % len(PALETTE) / len(PALETTE), names, tints, size=6.5)
-    ax.set(title=title, xticks=[], yticks=[])

@@ -1,13 +1,15 @@
-"""The small pictures of the tour."""
+"""The small pictures of the tour, and Figure 6."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, to_rgb
 from numpy.typing import ArrayLike
 
+from dmon_kit.dmon.cropping import draw_crop
 from dmon_kit.views.diagrams import draw_matrix
-from dmon_kit.views.style import GREY, Plot, heatmap, styled
+from dmon_kit.views.style import COLUMN, GREY, PALETTE, Plot, heatmap, styled
 
 
 @styled
@@ -56,3 +58,30 @@ def _name_axes(ax: Axes, title: str) -> None:
     ax.xaxis.set_label_position("top")
     ax.xaxis.tick_top()
     ax.tick_params(length=0, labelsize=7, labelrotation=0)
+
+
+@styled
+def shuffle_figure(n: int = 6, window: int = 4, seed: int = 0) -> Plot:
+    """Draw Figure 6 with the code that crops in training: where each cell of a crop comes from."""
+    plot = Plot(COLUMN + 0.5, 2.9)
+    axes = plot.subplot_mosaic(
+        [["full", "None", "ord"], ["full", "rad", "ord+rad"]], width_ratios=[n, window, window]
+    )
+    sources, targets = np.indices((n, n))
+    _cells(axes["full"], sources, targets, "Full tensor")
+    axes["full"].set(xlabel="Target", ylabel="Source (colour)")
+    for shuffle in (None, "ord", "rad", "ord+rad"):
+        rows, cols = draw_crop(n, window, np.random.default_rng(seed).permutation, shuffle)
+        _cells(axes[str(shuffle)], rows, cols, shuffle or "Crop")
+    plot.stamp(f"Each cell names its source and target. Crops of {n} units to {window}, seed {seed}.")
+    return plot
+
+
+def _cells(ax: Axes, rows: np.ndarray, cols: np.ndarray, title: str) -> None:
+    names = [
+        [f"{chr(65 + i)}{chr(65 + j)}" for i, j in zip(*line, strict=True)]
+        for line in zip(rows, cols, strict=True)
+    ]
+    tints = ListedColormap([(*to_rgb(colour), 0.45) for colour in PALETTE])
+    heatmap(ax, rows % len(PALETTE) / len(PALETTE), names, tints, size=6.5)
+    ax.set(title=title, xticks=[], yticks=[])
