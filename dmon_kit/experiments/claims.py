@@ -88,11 +88,16 @@ def headline_findings(study: Study) -> pd.DataFrame:
     """Set DMON against each other system that the kit trains, and dmon-plus against DMON."""
     usual, found = _scores(study), []
     pair, plus = _other(study, PAIR), _other(study, {"system": "dmon-plus"})
-    for name, (system, corpora) in published.EARLIER.items():
+    corpus_of = {name: corpus for (corpus, _), name in published.TEST_SETS.items()}
+    main = published.figures()[published.figures().source.isin(published.MAIN_TABLES.values())]
+    earlier = main[~main.system.isin(["dmon", "pair-classifier"])].groupby(["name", "system"], sort=False)
+    for (name, system), printed in earlier:
+        corpora = printed.test_set.map(corpus_of).unique()
+        lead = published.macro_f1("DMON") - published.macro_f1(name)
         each = (_other(study, {"system": system, "corpus": one}) for one in corpora if one in study.corpora)
         if pair is not None and (theirs := [rows for rows in each if rows is not None]):
             lines = judge(f"DMON beats {name}", _model(pair), {"": (pair, pd.concat(theirs))})
-            found.append(lines.assign(published=lines.test_set.map(published.lead_over(name)), rival=name))
+            found.append(lines.assign(published=lines.test_set.map(lead), rival=name))
     for name, system in BASELINES.items():
         if (rows := _other(study, {"system": system})) is not None:
             found.append(judge(f"DMON beats {name}", _model(usual), {"": (usual, rows)}).assign(rival=name))
@@ -159,7 +164,7 @@ def _gpt35_findings(study: Study, dmon: pd.DataFrame) -> list[pd.DataFrame]:
         for setup, best in setups.items()
     ]
     untested = {"claim": claim, "whole": claim, "model": _model(dmon), "verdict": "not tested"}
-    gaps = pd.Series(published.DMON) - pd.Series(published.GPT35)
+    gaps = published.macro_f1("DMON") - published.macro_f1("GPT-3.5")
     found = found or [pd.DataFrame({"test_set": dmon.test_set.unique(), **untested})]
     return [one.assign(published=one.test_set.map(gaps)) for one in found]
 

@@ -13,7 +13,7 @@ def blind_answers_table() -> Table:
     """Return the macro-F1 of the expected counts of each way of answering, on the paper's test sets."""
     columns = {
         name: {way: Score(value) for way, value in _scores(describe(corpus), split).items()}
-        | {"GPT-3.5 (published)": Score(published.GPT35[name], digits=2)}
+        | {"GPT-3.5 (published)": Score(published.macro_f1("GPT-3.5")[name], digits=2)}
         for (corpus, split), name in published.TEST_SETS.items()
     }
     note = (

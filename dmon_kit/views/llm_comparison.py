@@ -127,8 +127,10 @@ def _blocks(rows: pd.DataFrame) -> Iterator[list[Line]]:
     ]
     for ids, runs in sorted(subsets.items(), key=lambda item: len(item[0])) or [((), [])]:
         lines: list[Line] = []
-        if name in published.GPT35:
-            lines.append({"name": PUBLISHED, "kind": "published", "score": Score(published.GPT35[name])})
+        if name in published.macro_f1("GPT-3.5"):
+            lines.append(
+                {"name": PUBLISHED, "kind": "published", "score": Score(published.macro_f1("GPT-3.5")[name])}
+            )
         lines += [*sorted(map(_language_model, runs), key=lambda line: line["name"]), *missing]
         lines += [_rescored(label, own, ids) for label, own in others.groupby("label", sort=False)]
         if runs:

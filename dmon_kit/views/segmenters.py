@@ -39,7 +39,8 @@ def segmentation_table(scores: pd.DataFrame) -> Table:
         *_stand_ins(rows),
     ]
     if ESSAYS in set(rows.test_set):
-        others = "; ".join(f"{name} {value}" for name, value in published.SEGMENTERS_MACRO_F1.items())
+        theirs = published.figures().query("test_set == @ESSAYS and macro_f1.notna()")
+        others = "; ".join(f"{row.name} ({row.source}) {row.macro_f1}" for row in theirs.itertuples())
         notes.append("Published weighted F1: Spliethöver, Klaff and Heuer 2019, one run in batches of 64.")
         notes.append(f"Published macro-F1: {others}.")
     return Table(f"Unit segmentation. {_basis(rows)}", _lines(rows, ["System", "Embedding"], metrics), notes)
@@ -80,16 +81,19 @@ def chain_table(scores: pd.DataFrame) -> Table:
     )  # none was found
     metrics = {"Span F1": "span_f1", "Component F1": "component_f1", "Link F1, raw text": "link_f1"}
     metrics |= {"Relation F1": "relation_f1", "Link F1, gold units": "link_f1_gold_units"}
-    lines = []
+    lines, graphs = [], published.figures().dropna(subset="relation_f1")
     for name, own in rows.groupby("test_set", sort=False):
         lines += [
             {"Test set": name, "Source": "ours"} | line
             for line in _lines(own, ["System"], metrics).to_dict("records")
         ]
         lines += [
-            {"Test set": name, "Source": "published", "System": system}
-            | {"Component F1": Score(components, digits=2), "Relation F1": Score(relations, digits=2)}
-            for system, (components, relations) in published.WHOLE_GRAPHS.get(name, {}).items()
+            {"Test set": name, "Source": "published", "System": f"{row.source}, {row.name}"}
+            | {
+                "Component F1": Score(row.component_f1, digits=2),
+                "Relation F1": Score(row.relation_f1, digits=2),
+            }
+            for row in graphs[graphs.test_set == name].itertuples()
         ]
     frame = pd.DataFrame(lines, columns=["Test set", "System", "Source", "Seeds", *metrics], dtype=object)
     parts = {"Segmenter": "segmenter", "Links": "linker"}
@@ -100,7 +104,7 @@ def chain_table(scores: pd.DataFrame) -> Table:
         spread(rows),
         "A span counts if it has exactly the right words, and a component if its type is right too. A link "
         "counts if both of its spans do, and a relation if its label is right too.",
-        *([published.WHOLE_GRAPHS_NOTE] if "published" in set(frame.Source) else []),
+        *(f"{row.test_set}: {row.note}" for row in graphs[graphs.test_set.isin(rows.test_set)].itertuples()),
     ]
     return Table(" ".join(["From raw text to arguments.", _basis(rows), *models]), frame, notes)
 
@@ -161,7 +165,8 @@ def _stand_ins(rows: pd.DataFrame) -> list[str]:
 
 def _published(row: pd.Series) -> float:
     embedding = row.get("embedding")
-    return published.TAGGERS.get(row.system, {}).get(STAND_INS.get(embedding, embedding), np.nan)
+    original = pd.Series({"system": row.system, "embedding": STAND_INS.get(embedding, embedding)})
+    return published.counterparts(original).weighted_f1.max()
 
 
 def _embedding(row: pd.Series) -> str:

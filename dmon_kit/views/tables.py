@@ -17,6 +17,11 @@ HEADINGS = {
     "central_claim": "central claim",
 }
 HEADINGS |= dict.fromkeys(["type_f1", "type_f1_merged"], "type F1")
+COMPARABILITY = (
+    "Published DMON scores are means of five seeds with (Bio)LinkBERT and the pair encoder. The paper's "
+    "code picks the epoch on the files that it reports, and lacks some AbstRCT links; ours picks it on dev "
+    "and reads every link."
+)
 
 
 def corpora_table(study: Study) -> Table:
@@ -42,14 +47,14 @@ def main_tables(scores: pd.DataFrame, *, all_published: bool = False) -> dict[st
     """
     rows, tables = labelled(scores), {}
     rows = rows.sort_values("system", key=lambda names: pd.Series(pd.factorize(names)[0]), kind="stable")
-    for corpus in published.MAIN if all_published else ():
+    for corpus in published.MAIN_TABLES if all_published else ():
         caption = f"Published F1 on {corpus}, which this study does not run. {profile_of(rows)}"
-        tables[f"table{published.TABLE_NUMBERS[corpus]}"] = Table(
+        tables[f"table{published.MAIN_TABLES[corpus][-1]}"] = Table(
             caption, _published(corpus), _cautions(corpus)
         )
     for corpus, ours in rows.groupby("corpus", sort=False):
         the_papers = ours.test_set.isin(published.TEST_SETS.values()).all()
-        name = f"table{published.TABLE_NUMBERS[corpus]}" if the_papers else f"main_{corpus}"
+        name = f"table{published.MAIN_TABLES[corpus][-1]}" if the_papers else f"main_{corpus}"
         tables[name] = _main(ours, corpus, the_papers=the_papers)
     return tables
 
@@ -57,7 +62,7 @@ def main_tables(scores: pd.DataFrame, *, all_published: bool = False) -> dict[st
 def _main(rows: pd.DataFrame, corpus: str, *, the_papers: bool) -> Table:
     scored = [name for name in rows if rows[name].notna().any()]
     classes = sorted((name for name in scored if name.startswith("f1_")), key=lambda name: name == "f1_none")
-    metrics = [*(published.METRICS[corpus] if the_papers else ["macro_f1", *classes])]
+    metrics = [*(_figures(corpus).filter(regex="f1$|^f1") if the_papers else ["macro_f1", *classes])]
     metrics += ["central_claim"] * (not the_papers and "central_claim" in scored)
     types = "type_f1_merged" if the_papers and corpus == "abstrct" else "type_f1"
     metrics += [name for name in ("uas", "las", types) if name in scored]
@@ -82,18 +87,25 @@ def _heading(test_set: str, metric: str) -> str:
     return f"{test_set} {HEADINGS.get(metric, metric.removeprefix('f1_') + ' F1')}".strip()
 
 
+def _figures(corpus: str) -> pd.DataFrame:
+    rows = published.figures()[published.figures().source == published.MAIN_TABLES[corpus]]
+    return rows.dropna(axis="columns", how="all")
+
+
 def _published(corpus: str) -> pd.DataFrame:
-    names = [name for (of, _), name in published.TEST_SETS.items() if of == corpus]
-    columns = [
-        _heading(*pair) for pair in product(names if len(names) > 1 else [""], published.METRICS[corpus])
-    ]
-    frame = pd.DataFrame(published.MAIN[corpus], index=columns).T.map(Score, na_action="ignore", digits=2)
+    rows = _figures(corpus).set_index("name")
+    columns = {
+        _heading(name if rows.test_set.nunique() > 1 else "", metric): own[metric]
+        for name, own in rows.groupby("test_set", sort=False)
+        for metric in rows.filter(regex="f1$|^f1")
+    }
+    frame = pd.DataFrame(columns, rows.index.unique()).map(Score, na_action="ignore", digits=2)
     frame.insert(0, "Source", "published")
     return frame.reset_index(names="System")
 
 
 def _cautions(corpus: str) -> list[str]:
-    return [published.COMPARABILITY, *published.NOTES[corpus]]
+    return [COMPARABILITY, *(_figures(corpus).name + ": " + _figures(corpus).note).unique()]
 
 
 def ablation_table(scores: pd.DataFrame, title: str = "Variants") -> Table:
@@ -117,6 +129,6 @@ def ablation_table(scores: pd.DataFrame, title: str = "Variants") -> Table:
     notes = [
         spread(rows),
         *precision_notes(rows),
-        *([published.COMPARABILITY] if "published" in set(frame.Source) else []),
+        *([COMPARABILITY] if "published" in set(frame.Source) else []),
     ]
     return Table(f"{title}: macro-F1. {provenance(rows)}", frame, notes)

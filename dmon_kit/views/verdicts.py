@@ -95,9 +95,8 @@ def _below_the_floor(study: Study) -> str:
     """List the published systems whose macro-F1 lies below that of the bag of words, if there are any."""
     lines = []
     for row in study.sweep("bag-of-words", train=False).dropna(subset="macro_f1").itertuples():
-        theirs = {
-            name: published.macro_f1(name).get(row.test_set) for name in published.MAIN.get(row.corpus, ())
-        }
+        main = published.figures()[published.figures().source.isin(published.MAIN_TABLES.values())]
+        theirs = main[main.test_set == row.test_set].set_index("name").macro_f1
         if below := [f"{name} ({v:.2f})" for name, v in theirs.items() if v and v < row.macro_f1]:
             lines.append(
                 f"- {row.test_set}: it scores {row.macro_f1:.1f}, above the published {', '.join(below)}."

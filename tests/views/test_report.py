@@ -28,15 +28,14 @@ def test_a_claim_counts_only_what_holds_among_its_comparisons(alone, together, e
 
 
 def test_published_leads_come_from_the_right_columns():
-    assert published.macro_f1("RESATTARG") == {
+    assert published.macro_f1("RESATTARG").to_dict() == {
         "Neoplasm": 70.92,
         "Glaucoma": 68.40,
         "Mixed": 67.66,
         "SciDTB": 73.64,
         "CDCP": 64.40,
     }
-    assert published.lead_over("AMPERE++") == pytest.approx({"Neoplasm": 12.57, "CDCP": 5.04})
-    assert published.lead_over("TSP-PLBA") == {}
+    assert published.macro_f1("TSP-PLBA").empty
 
 
 def test_the_report_opens_with_the_verdicts_and_names_a_baseline_that_wins(committed, results):
