@@ -1,8 +1,9 @@
 """Finding a user's paths, and writing files and folders so that they appear whole or not at all."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -43,24 +44,48 @@ def check_free(path: Path, *, overwrite: bool) -> None:
 
 
 @contextmanager
-def staged(path: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield a hidden place to build a file or folder, and move it to `path` if all goes well."""
+def staged(path: Path, *, overwrite: bool, stale: Iterable[str] = ()) -> Iterator[Path]:
+    """Yield a hidden place to build a file or folder, and move it to `path` if all goes well.
+
+    In a folder that exists, the new files replace those of the same names, and the `stale` files, which
+    the kit wrote there earlier, are deleted. They are named relative to the folder, and everything else
+    in it is left alone.
+    """
     check_free(path, overwrite=overwrite)
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+        draft, ordinary = Path(folder, path.name), Path(folder, f"{path.name}.mode")
         yield draft
-        for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
+        ordinary.touch()  # it has the mode that the umask gives, where safetensors writes for the owner alone
+        files = [draft] if draft.is_file() else sorted(filter(Path.is_file, draft.rglob("*")))
+        for file in files:
+            if file.stat().st_mode != ordinary.stat().st_mode:
+                shutil.copymode(ordinary, file)
             with file.open("rb+") as stream:
                 os.fsync(stream.fileno())
-        old = Path(folder, f"{path.name}.old")
-        try:
-            if draft.is_dir() and path.is_dir():  # a rename cannot replace a folder that holds files
-                path.rename(old)
+        if draft.is_dir() and path.is_dir():
+            new = {path / file.relative_to(draft): file for file in files}
+            old = filter(Path.is_file, dict.fromkeys([*new, *(path / name for name in stale)]))
+            set_aside = [(file, Path(folder, f"{path.name}.old{k}")) for k, file in enumerate(old)]
+            _move_all([*set_aside, *((file, target) for target, file in new.items())])
+        else:
             draft.replace(path)
-        finally:
-            if old.exists() and not path.exists():
-                old.rename(path)
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Move each file to its free target. If one move fails or is interrupted, take back those before it."""
+    done = []
+    try:
+        for source, target in moves:
+            done.append((source, target))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(done):
+            if not source.exists():
+                target.replace(source)
+        raise
 
 
 def write_text(path: Path, text: str) -> None:

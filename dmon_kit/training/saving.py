@@ -12,20 +12,26 @@ from safetensors.torch import load_model, save_file
 from torch import Tensor, nn
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.common.files import folders_tried, staged
+from dmon_kit.common.files import as_path, folders_tried, staged
 
 FORMAT = 1
 WEIGHTS = "model.safetensors"
+FILES_OF_VERSION_0_1 = (  # whose config.json lists none
+    WEIGHTS,
+    "backbone/config.json",
+    "backbone/tokenizer.json",
+    "backbone/tokenizer_config.json",
+    "backbone/special_tokens_map.json",
+    "backbone/vocab.txt",
+)
 
 
 @contextmanager
 def saving(folder: Path, network: nn.Module, config: dict[str, Any], *, overwrite: bool) -> Iterator[Path]:
     """Write `config` and the weights, and yield the unfinished folder for anything else."""
-    if overwrite and folder.exists() and not (folder / WEIGHTS).exists():
-        raise InputError(
-            f"{folder} exists and is not a saved model, so it is left alone. Choose another name."
-        )
-    with staged(folder, overwrite=overwrite) as draft:
+    folder = as_path(folder)
+    own = _saved_files(folder)
+    with staged(folder, overwrite=overwrite, stale=own) as draft:
         draft.mkdir()
         named_once = {
             id(weight): (name, weight) for name, weight in network.state_dict(keep_vars=True).items()
@@ -33,6 +39,27 @@ def saving(folder: Path, network: nn.Module, config: dict[str, Any], *, overwrit
         write_tensors(dict(named_once.values()), draft / WEIGHTS)
         yield draft
         write_config(draft, config)
+        names = _files_in(draft)
+        if folder.is_file() or any((folder / name).exists() and name not in own for name in names):
+            raise InputError(
+                f"{folder} exists and is not a saved model, so it is left alone. Choose another name."
+            )
+
+
+def _saved_files(folder: Path) -> list[str]:
+    """Return the names of the files that the kit wrote, if it saved a model in `folder`."""
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError):
+        return []
+    if not isinstance(config, dict) or not {"format", "settings"} <= config.keys():
+        return []
+    listed = {"config.json", "record.json", *config.get("files", FILES_OF_VERSION_0_1)}
+    return [name for name in _files_in(folder) if name in listed]
+
+
+def _files_in(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def write_tensors(tensors: dict[str, Tensor], path: Path, notes: dict[str, str] | None = None) -> None:
@@ -47,8 +74,7 @@ def write_tensors(tensors: dict[str, Tensor], path: Path, notes: dict[str, str] 
 
 def write_config(folder: Path, config: dict[str, Any]) -> None:
     """Write `config` with a checksum of each file that is in `folder` by now."""
-    files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / "config.json")
-    checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
+    checksums = {name: _checksum(folder / name) for name in _files_in(folder) if name != "config.json"}
     text = json.dumps({"format": FORMAT, **config, "files": checksums}, indent=2)
     (folder / "config.json").write_text(text + "\n", "utf-8")
 

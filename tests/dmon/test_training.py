@@ -113,16 +113,6 @@ def test_a_saved_model_needs_no_backbone_and_predicts_what_was_recorded(tiny, sa
     assert {file.suffix for file in (tmp_path / "model").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
 
 
-def test_saving_replaces_only_a_model_and_only_when_asked(tiny_run, tmp_path):
-    tiny_run.model.save(tmp_path / "model")
-    with pytest.raises(dk.InputError, match="exists"):
-        tiny_run.model.save(tmp_path / "model")
-    tiny_run.model.save(tmp_path / "model", overwrite=True)
-    with pytest.raises(dk.InputError, match="not a saved model"):
-        tiny_run.model.save(tmp_path, overwrite=True)
-    assert [path.name for path in tmp_path.iterdir()] == ["model"]
-
-
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -67,7 +67,8 @@ def write(
     losses = Losses()
     try:
         _check_target(path, format)
-        with staged(path, overwrite=overwrite or (path.is_dir() and not any(path.iterdir()))) as draft:
+        earlier = [file.name for file in path.iterdir()] if path.is_dir() else []
+        with staged(path, overwrite=overwrite or (path.is_dir() and not earlier), stale=earlier) as draft:
             _WRITERS[format]([docs] if isinstance(docs, Document) else docs, draft, losses)
             _check_target(path, format)  # again: a long prediction leaves time to put files there
     except (OSError, UnicodeEncodeError) as error:
