@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from dmon_kit.baselines.llm.settings import Service
     from dmon_kit.data.corpora import load_corpus
-    from dmon_kit.data.formats import inspect, read, write
+    from dmon_kit.data.formats import inspect, read
     from dmon_kit.data.metrics import score
     from dmon_kit.dmon.cropping import crop
     from dmon_kit.dmon.encoders import DocumentEncoder, Encoder, PairEncoder, UnitEncoder
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from dmon_kit.experiments.systems import train
     from dmon_kit.ready.pipeline import load, mine
     from dmon_kit.views.explorer import explore
+    from dmon_kit.views.pictures.export import write
 
 __all__ = [
     "Corpus",
@@ -62,7 +63,7 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(["DocumentEncoder", "Encoder", "PairEncoder", "UnitEncoder"], "dmon.encoders"),
-    **dict.fromkeys(["inspect", "read", "write"], "data.formats"),
+    **dict.fromkeys(["inspect", "read"], "data.formats"),
     **dict.fromkeys(["load", "mine"], "ready.pipeline"),
     "Ensemble": "dmon.ensemble",
     "Service": "baselines.llm.settings",
@@ -75,6 +76,7 @@ _HOMES = {
     "score": "data.metrics",
     "train": "experiments.systems",
     "vote": "dmon.voter",
+    "write": "views.pictures.export",
 }
 
 
@@ -97,14 +99,14 @@ def _picture(doc: Document) -> bytes:
 
 def _to_graphviz(doc: Document) -> "graphviz.Digraph":
     """Return the argument as boxes and arrows, which a notebook shows. `.source` is its DOT text."""
-    from dmon_kit.data.formats.pictures.graph import to_graphviz
+    from dmon_kit.views.pictures.graph import to_graphviz
 
     return to_graphviz(doc)
 
 
 def _save(doc: Document, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Write the argument's graph as .png, .svg or .pdf, or the text beside the graph as .html."""
-    from dmon_kit.data.formats.writing import save
+    from dmon_kit.views.pictures.export import save
 
     save(doc, path, overwrite=overwrite)
 

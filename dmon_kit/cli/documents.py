@@ -12,13 +12,16 @@ from dmon_kit.cli.options import (
     Annotator,
     Columns,
     Device,
+    Encoding,
     Format,
     InputFormat,
+    Labels,
     Layer,
     OnlyFormat,
     Overwrite,
     Source,
     parse_choices,
+    parse_labels,
 )
 
 
@@ -41,10 +44,12 @@ def predict(
         bool, Option("--int8", help="Faster on a CPU; a few close decisions may change.")
     ] = False,
     overwrite: Overwrite = False,
+    labels: Labels = None,
     input_format: InputFormat = None,
     columns: Columns = None,
     annotator: Annotator = None,
     layer: Layer = None,
+    encoding: Encoding = None,
     types: Annotated[bool, Option("--types", help="Also replace the unit types that the input has.")] = False,
     across_paragraphs: Annotated[
         bool, Option("--across-paragraphs", help="Let the shipped model link units of different paragraphs.")
@@ -53,12 +58,12 @@ def predict(
     """Predict the links of each document, after finding its units if it has none."""
     from dmon_kit.common.progress import track
     from dmon_kit.data.formats import iter_documents
-    from dmon_kit.data.formats.outline import outline
     from dmon_kit.dmon.settings import check_size
     from dmon_kit.ready import is_shipped
     from dmon_kit.ready.pipeline import annotate
+    from dmon_kit.views.pictures.outline import outline
 
-    choices = parse_choices(input_format, columns, annotator, layer)
+    choices = parse_choices(input_format, columns, annotator, layer, encoding)
     if (model and not is_shipped(model)) or across_paragraphs:  # now, and not after hours of work
         with warnings.catch_warnings(action="ignore"):
             check_size(iter_documents(path, **choices))
@@ -73,7 +78,8 @@ def predict(
         for doc in docs:
             print(outline(doc), flush=True)
         return
-    dk.write(track(docs, "documents"), output, format, overwrite=overwrite)
+    docs, inputs = track(docs, "documents"), [path, model, segmenter]
+    dk.write(docs, output, format, overwrite=overwrite, labels=parse_labels(labels), inputs=inputs)
     print(f"Wrote {output}")
 
 
@@ -83,9 +89,10 @@ def inspect(
     columns: Columns = None,
     annotator: Annotator = None,
     layer: Layer = None,
+    encoding: Encoding = None,
 ) -> None:
     """Count the documents, units and links at a path, name each file's format, and list the problems."""
-    found = dk.inspect(path, **parse_choices(input_format, columns, annotator, layer))
+    found = dk.inspect(path, **parse_choices(input_format, columns, annotator, layer, encoding))
     print(found)
     raise typer.Exit(0 if found.ok else 1)
 
@@ -95,12 +102,14 @@ def convert(
     output: Annotated[Path, Argument(help="A new file or folder.")],
     format: Format = None,
     overwrite: Overwrite = False,
+    labels: Labels = None,
     input_format: InputFormat = None,
     columns: Columns = None,
     annotator: Annotator = None,
     layer: Layer = None,
+    encoding: Encoding = None,
 ) -> None:
     """Write documents in another format, and say what that format cannot hold."""
-    docs = dk.read(path, **parse_choices(input_format, columns, annotator, layer))
-    dk.write(docs, output, format, overwrite=overwrite)
+    docs = dk.read(path, **parse_choices(input_format, columns, annotator, layer, encoding))
+    dk.write(docs, output, format, overwrite=overwrite, labels=parse_labels(labels), inputs=[path])
     print(f"Wrote {output} (documents: {len(docs):,})")

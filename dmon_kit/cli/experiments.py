@@ -12,6 +12,7 @@ from dmon_kit.cli.options import (
     Changes,
     Columns,
     Device,
+    Encoding,
     Layer,
     OnlyFormat,
     Overwrite,
@@ -86,6 +87,7 @@ def train(
     columns: Columns = None,
     annotator: Annotator = None,
     layer: Layer = None,
+    encoding: Encoding = None,
 ) -> None:
     """Train a model and print its scores. A stopped run resumes; a finished one is not repeated."""
     from dmon_kit.common.files import check_free
@@ -100,7 +102,7 @@ def train(
         "device": device,
         "results": results,
     }
-    choices = parse_choices(input_format, columns, annotator, layer)
+    choices = parse_choices(input_format, columns, annotator, layer, encoding)
     data = dk.load_corpus(corpus, protocol=protocol, **choices) if any(choices.values()) else corpus
     run = dk.train(data, **given | parse_settings(changes))
     if output:  # first, since a model that has to be trained again brings its own scores

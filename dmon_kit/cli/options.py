@@ -33,20 +33,45 @@ Annotator = Annotated[str | None, Option(help="Whose annotations to read, where 
 Layer = Annotated[
     str | None, Option(help="The layer of an INCEpTION or WebAnno export that holds the units.")
 ]
+Encoding = Annotated[str | None, Option(help="The input's encoding, such as cp1252, if it is not UTF-8.")]
+Labels = Annotated[
+    list[str] | None, Option(metavar="OLD=NEW", help="Link labels to rename, such as related=support.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or mps; by default the best one present.")]
 
 
 def parse_choices(
-    format: str | None, columns: list[str] | None, annotator: str | None, layer: str | None
+    format: str | None,
+    columns: list[str] | None,
+    annotator: str | None,
+    layer: str | None,
+    encoding: str | None,
 ) -> dict[str, Any]:
-    headers = {}
-    for pair in (pair for option in columns or [] for pair in re.split(r",\s*(?=\w+=)", option)):
-        name, _, header = pair.partition("=")
-        if not header:
-            raise dk.InputError(f"Cannot read --columns {pair!r}. Write NAME=HEADER, such as text=sentence.")
-        headers[name.strip()] = header
-    return {"format": format, "columns": headers, "annotator": annotator, "layer": layer}
+    """Return the options of `dk.read`."""
+    headers = parse_pairs(columns, "--columns", "NAME=HEADER, such as text=sentence")
+    return {
+        "format": format,
+        "columns": headers,
+        "annotator": annotator,
+        "layer": layer,
+        "encoding": encoding,
+    }
+
+
+def parse_labels(labels: list[str] | None) -> dict[str, str]:
+    return parse_pairs(labels, "--labels", "OLD=NEW, such as related=support")
+
+
+def parse_pairs(values: list[str] | None, option: str, form: str) -> dict[str, str]:
+    """Return the pairs of an option that may be repeated, or list several with commas."""
+    pairs = {}
+    for pair in (pair for value in values or [] for pair in re.split(r",\s*(?=[\w-]+=)", value)):
+        name, _, value = pair.partition("=")
+        if not value:
+            raise dk.InputError(f"Cannot read {option} {pair!r}. Write {form}.")
+        pairs[name.strip()] = value
+    return pairs
 
 
 def parse_settings(changes: list[str] | None) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dmon_kit.common.errors import InputError
@@ -143,15 +142,18 @@ class Corpus:
         """The labels of a cell: "none", then the link labels in alphabetical order."""
         return labels_of(doc for docs in self.splits.values() for doc in docs)
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        """A hash of all that a model learns from or is scored on, however it was stored."""
+        """A hash of all that a model learns from or is scored on, however it was stored.
+
+        It is computed at each use, since the lists of a corpus and of its documents can be edited.
+        """
         digest = hashlib.sha256()
         for name, docs in sorted(self.splits.items()):
             for doc in docs:
                 units = [(unit.start, unit.end, unit.label) for unit in doc.units]
                 links = sorted((link.source, link.target, link.label) for link in doc.links)
-                digest.update(json.dumps([name, doc.id, doc.text, units, links]).encode())
+                digest.update(json.dumps([name, doc.id, doc.text, units, links], default=int).encode())
         return digest.hexdigest()[:16]
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -164,6 +166,14 @@ class Corpus:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(docs)}" for name, docs in self.splits.items())
         return f"<Corpus {self.name} ({sizes})>"
+
+
+def each_document(docs: Iterable[Document] | Document | Corpus) -> Iterable[Document]:
+    """Return one or many documents as many. Those of a corpus get the attribute `split`."""
+    if isinstance(docs, Corpus):
+        named = ((name, doc) for name, split in docs.splits.items() for doc in split)
+        return (replace(doc, attributes=doc.attributes | {"split": name}) for name, doc in named)
+    return [docs] if isinstance(docs, Document) else docs
 
 
 def labels_of(docs: Iterable[Document]) -> list[str]:

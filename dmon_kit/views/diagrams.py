@@ -15,9 +15,9 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from dmon_kit.data.document import Document, labels_of
-from dmon_kit.data.formats.pictures.colours import label_colour
-from dmon_kit.data.formats.pictures.graph import unit_type
-from dmon_kit.data.formats.pictures.text import printable, wrap
+from dmon_kit.views.pictures.colours import label_colour
+from dmon_kit.views.pictures.graph import unit_type
+from dmon_kit.views.pictures.text import printable, wrap
 from dmon_kit.views.style import GREY, PAGE, Plot, styled
 
 FEW = 6  # more labels than this are hard to tell by colour alone, so cells also carry initials

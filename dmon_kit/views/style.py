@@ -19,8 +19,8 @@ from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from dmon_kit.common.files import staged
-from dmon_kit.data.formats.pictures import colours as palette
-from dmon_kit.data.formats.pictures.text import fonts_for
+from dmon_kit.views.pictures import colours as palette
+from dmon_kit.views.pictures.text import fonts_for
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -16,8 +16,8 @@ from IPython.core.formatters import DisplayFormatter
 import dmon_kit as dk
 from dmon_kit.data.formats import FormatWarning
 from dmon_kit.data.formats.losses import Losses
-from dmon_kit.data.formats.pictures import WRITERS
-from dmon_kit.data.formats.pictures.text import printable
+from dmon_kit.views.pictures.export import WRITERS
+from dmon_kit.views.pictures.text import printable
 
 pytestmark = pytest.mark.skipif(not shutil.which("dot"), reason="Run: apt-get install graphviz")
 

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 import dmon_kit as dk
 from dmon_kit.cli.benchmark.explorer import measure
-from dmon_kit.data.formats.pictures.page import passages
 from dmon_kit.data.metrics import matrix
 from dmon_kit.dmon.model import Tower
 from dmon_kit.dmon.predictor import RelationModel
@@ -22,6 +21,7 @@ from dmon_kit.ready.model import ReadyLinker
 from dmon_kit.views.explorer import explore
 from dmon_kit.views.explorer.answers import Source
 from dmon_kit.views.explorer.page import ONE
+from dmon_kit.views.pictures.page import passages
 
 LINKS = {"gold", "vote", "errors", "head", "tail"}
 

@@ -14,7 +14,8 @@ import torch
 
 from dmon_kit.cli.benchmark import plain
 from dmon_kit.data.document import Document, Unit, labels_of, types_of
-from dmon_kit.data.formats import iter_documents, read, write
+from dmon_kit.data.formats import iter_documents, read
+from dmon_kit.data.formats.writing import write
 from dmon_kit.dmon.predictor import RelationModel
 from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.dmon.training import cropped_loss, make_examples

@@ -4,6 +4,7 @@ import os
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from dmon_kit.common.errors import InputError, unknown
 from dmon_kit.common.files import find_path, folders_tried
@@ -14,7 +15,6 @@ from dmon_kit.data.corpora.splitting import read_splits
 from dmon_kit.data.document import Corpus
 from dmon_kit.data.formats.report import Report
 from dmon_kit.data.formats.selection import Choices
-from dmon_kit.data.formats.sheets import Columns
 from dmon_kit.data.formats.source import File
 
 NAMES = ("sample", *PUBLISHED)
@@ -27,20 +27,17 @@ def load_corpus(
     protocol: str = "paper",
     accept_terms: bool = False,
     split_seed: int = 0,
-    format: str | None = None,
-    columns: Columns | None = None,
-    annotator: str | int | None = None,
-    layer: str | None = None,
+    **options: Any,
 ) -> Corpus:
     """Load one of `NAMES`, or the annotated documents in a file, folder or zip.
 
     `protocol` is "paper", "merged" for CDCP, or "german" for the Microtexts. `accept_terms` allows the
     download of a corpus that has terms. `split_seed` draws the splits that a path does not have; it is not
-    the seed of training. The other arguments say how to read a path, as they do for `read`.
+    the seed of training. The `options` are those of `read`, such as `format`, `columns` and `encoding`.
     """
     _check(name_or_path, protocol)
-    choices = Choices.of(format, columns, annotator, layer)
-    if name_or_path in NAMES and choices != Choices.of():
+    choices = Choices(**options)
+    if name_or_path in NAMES and choices != Choices():
         raise InputError(
             f"The kit knows how to read {name_or_path!r}. Leave out the options for reading a path."
         )

@@ -13,8 +13,8 @@ from dmon_kit.data.document import Document
 from dmon_kit.data.formats.reading import Found, find, unify_labels
 from dmon_kit.data.formats.recognition import PLAIN, by_name
 from dmon_kit.data.formats.report import Report, show
-from dmon_kit.data.formats.selection import Choices, stem
-from dmon_kit.data.formats.source import File, list_files
+from dmon_kit.data.formats.selection import Choices
+from dmon_kit.data.formats.source import File, list_files, stem
 
 HELD_OUT = 0.15  # of the documents, for `dev` and again for `test`
 _NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -111,11 +111,11 @@ def _refuse_unread_splits(path: Path, annotated: list[Found], missing: set[str])
     read = {
         place
         for one in annotated
-        for place in (*one.file.path.parents, one.file.path.parent / stem(one.file))
+        for place in (*one.file.path.parents, one.file.path.parent / stem(one.file.path))
     }
     for file in filter(by_name, files):
         place = PurePosixPath(*file.path.parts[:shared])
-        for part in (*file.path.parent.parts, stem(file))[shared:]:
+        for part in (*file.path.parent.parts, stem(file.path))[shared:]:
             place /= part
             if (name := _split([part.partition(".")[0]])) in missing and place not in read:
                 raise InputError(

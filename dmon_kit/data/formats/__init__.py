@@ -3,6 +3,5 @@
 from dmon_kit.data.formats.inspection import Inspection, inspect
 from dmon_kit.data.formats.reading import iter_documents, read
 from dmon_kit.data.formats.report import FormatWarning
-from dmon_kit.data.formats.writing import FORMATS, write
 
-__all__ = ["FORMATS", "FormatWarning", "Inspection", "inspect", "iter_documents", "read", "write"]
+__all__ = ["FormatWarning", "Inspection", "inspect", "iter_documents", "read"]

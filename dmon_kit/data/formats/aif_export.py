@@ -7,20 +7,25 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
+from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
-from dmon_kit.data.formats import folders, records
+from dmon_kit.data.formats import records
 from dmon_kit.data.formats.aif import SCHEMES
-from dmon_kit.data.formats.losses import Losses
+from dmon_kit.data.formats.losses import Losses, file_for_each
+from dmon_kit.data.formats.report import show
+
+_SIDES = {  # the type of a scheme node -> the labels that it stands for
+    "RA": r"support\w*|reasons?|evidences?|examples?|justif\w+|pro|for",
+    "CA": r"(attack|rebut|undercut|undermin|contradict|conflict|refut|oppos)\w*|con|against",
+}
 
 
 def write(docs: Iterable[Document], path: Path, losses: Losses, *, extended: bool = False) -> None:
     """Write a file for each document: as AIF, or `extended` by the text and a layout, as OVA saves xAIF."""
-    for doc, file in folders.file_for_each(docs, path, ".json", losses):
-        losses.confidences(doc)
-        losses.attributes(doc, of_units=True, of_document=True)
-        for unit in doc.units:
-            if unit.label:
-                losses.add("a unit's type: left out", doc)
+    for doc, file in file_for_each(docs, path, ".json", losses):
+        losses.leave_out(
+            doc, "a confidence", "a unit's type", "a unit's attributes", "a document's attributes"
+        )
         graph = _graph(doc, losses)
         if extended:
             graph |= {key: [] for key in ("schemefulfillments", "descriptorfulfillments", "participants")}
@@ -40,11 +45,21 @@ def _graph(doc: Document, losses: Losses) -> dict[str, Any]:
             type, text = types[link.label], SCHEMES[types[link.label]][1]
         else:
             losses.add(f"link labels other than {', '.join(types)}: written as schemes of the first two", doc)
-            type, text = "CA" if re.search("(?i)attack|rebut|undercut", link.label) else "RA", link.label
+            type, text = _side(link.label), link.label
         nodes.append({"nodeID": str(i), "text": text, "type": type})
         for source, target in pairwise([link.source + 1, i, link.target + 1]):
             edges.append({"edgeID": str(next(edge_ids)), "fromID": str(source), "toID": str(target)})
     return {"nodes": nodes, "edges": edges, "locutions": []}
+
+
+def _side(label: str) -> str:
+    for type, labels in _SIDES.items():
+        if re.fullmatch(rf"(?i)(partial[-_ ])?({labels})", label):
+            return type
+    raise InputError(
+        f"AIF must know whether the label {show(label)} supports or attacks. Map it to one of them, as in "
+        f"labels={{{label!r}: 'support'}} (--labels {label}=support)."
+    )
 
 
 def _highlighted(doc: Document) -> str:

@@ -35,7 +35,7 @@ def of_doccano(files: list[File]) -> dict[File, str]:
     }
 
 
-def choose(people: dict[File, str], annotator: str | None) -> set[File]:
+def choose(people: dict[File, str], annotator: object) -> set[File]:
     """Return the files of the only annotator, or of the one who was asked for."""
     names = sorted(set(people.values()))
     if annotator is None and len(names) > 1:

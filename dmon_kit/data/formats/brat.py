@@ -1,6 +1,7 @@
 """brat standoff: `NAME.txt` holds the text and `NAME.ann` its spans, links and attributes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count
@@ -9,9 +10,9 @@ from typing import NamedTuple
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
-from dmon_kit.data.formats import folders, records
+from dmon_kit.data.formats import records
 from dmon_kit.data.formats.draft import UNTYPED, Draft
-from dmon_kit.data.formats.losses import Losses
+from dmon_kit.data.formats.losses import Losses, file_for_each
 from dmon_kit.data.formats.offsets import Ruler, best_ruler, position, same_words
 from dmon_kit.data.formats.report import Report, show
 from dmon_kit.data.formats.source import BOM, File
@@ -148,37 +149,22 @@ def _unescape(name: str) -> str:
 
 def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:
     """Write a folder with two files a document, and the configuration that brat needs to show them."""
-    path.mkdir()
-    names = []
-    schema: dict[str, set[str]] = {
-        "entities": set(),
-        "relations": set(),
-        "events": set(),
-        "attributes": set(),
-    }
-    for doc in docs:
-        names.append(folders.file_name(doc, losses))
-        losses.attributes(doc, of_document=True)
+    schema: dict[str, set[str]] = defaultdict(set)  # a section of the configuration -> its names
+    for doc, file in file_for_each(docs, path, ".ann", losses):
+        losses.leave_out(doc, "a document's attributes")
         text = BOM + doc.text if doc.text.startswith(BOM) else doc.text  # reading takes one mark off
-        for suffix, content in ((".txt", text), (".ann", "".join(_annotations(doc, schema, losses)))):
-            (path / f"{names[-1]}{suffix}").write_text(content, encoding="utf-8", newline="")
-    values: dict[str, list[str]] = {}
-    for attribute in sorted(schema["attributes"]):
-        name, *value = attribute.split()
-        values.setdefault(name, []).extend(value)
-    schema["attributes"] = {
-        f"{name}\tArg:<ENTITY>" + (f", Value:{'|'.join(found)}" if found else "")
-        for name, found in values.items()
-    }
-    config = [line for section, found in schema.items() for line in (f"[{section}]", *sorted(found), "")]
-    config += [folders.BRAT_LISTED + name for name in names]
-    (path / folders.BRAT_CONFIG).write_text("\n".join(config) + "\n", encoding="utf-8", newline="")
-    labels = sorted({line.split()[0] for line in schema["entities"] | schema["relations"]})
-    if shown := [
-        f"{name} | {_unescape(name).replace('|', '/')}" for name in labels if _unescape(name) != name
-    ]:
-        (path / "visual.conf").write_text("\n".join(["[labels]", *shown, "[drawing]", ""]), encoding="utf-8")
-        folders.mark_as_export(path)
+        file.with_suffix(".txt").write_text(text, "utf-8", newline="")
+        file.write_text("".join(_annotations(doc, schema, losses)), "utf-8", newline="")
+    config = ["[entities]", *sorted(schema["entities"]), "[relations]"]
+    config += [f"{label}\tArg1:<ENTITY>, Arg2:<ENTITY>" for label in sorted(schema["relations"])]
+    config += ["[events]", "[attributes]"]
+    for name in sorted(schema["attributes"]):
+        values = "|".join(sorted(schema[f"values of {name}"]))
+        config.append(f"{name}\tArg:<ENTITY>, Value:{values}" if values else f"{name}\tArg:<ENTITY>")
+    (path / "annotation.conf").write_text("\n".join([*config, ""]), "utf-8", newline="")
+    escaped = sorted(name for name in schema["entities"] | schema["relations"] if _unescape(name) != name)
+    if shown := [f"{name} | {_unescape(name).replace('|', '/')}" for name in escaped]:
+        (path / "visual.conf").write_text("\n".join(["[labels]", *shown, "[drawing]", ""]), "utf-8")
 
 
 def _annotations(doc: Document, schema: dict[str, set[str]], losses: Losses) -> Iterator[str]:
@@ -201,7 +187,8 @@ def _annotations(doc: Document, schema: dict[str, set[str]], losses: Losses) -> 
         for name, value in unit.attributes.items():
             words = [name] if value is True else [name, value]
             if all(isinstance(part, str) and re.fullmatch(_NAME, part) for part in words):
-                schema["attributes"].add(" ".join(words))
+                schema["attributes"].add(name)
+                schema[f"values of {name}"].update(words[1:])
                 yield f"A{next(attributes)}\t{' '.join([name, f'T{i}', *words[1:]])}\n"
             else:
                 others[name] = value
@@ -211,7 +198,7 @@ def _annotations(doc: Document, schema: dict[str, set[str]], losses: Losses) -> 
             yield f"#{next(notes)}\tAnnotatorNotes T{i}\tconfidence {float(unit.confidence)}\n"
     for i, link in enumerate(doc.links, 1):
         label = word(link.label)
-        schema["relations"].add(f"{label}\tArg1:<ENTITY>, Arg2:<ENTITY>")
+        schema["relations"].add(label)
         yield f"R{i}\t{label} Arg1:T{link.source + 1} Arg2:T{link.target + 1}\n"
         if link.confidence is not None:
             yield f"#{next(notes)}\tAnnotatorNotes R{i}\tconfidence {float(link.confidence)}\n"

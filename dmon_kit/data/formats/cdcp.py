@@ -25,7 +25,7 @@ class _Annotation(BaseModel):
 
 def read(ann: File, txt: File, report: Report, *, merged: bool = False) -> Iterator[Document]:
     """Yield the one document of a pair of files. Each source in a range gets a link, unless `merged`."""
-    data = records.validate(_Annotation, records.parse("".join(ann.lines())))
+    data = records.validate(_Annotation, records.parse(ann.text()))
     n = len(data.prop_offsets)
     if len(data.prop_labels) != n:
         raise InputError(

@@ -195,7 +195,7 @@ def _rows(doc: Document, losses: Losses) -> Iterator[str]:
     for link in doc.links:
         if link.source in kept and link.target in kept:
             tags[link.source] += f":{position[link.target] - position[link.source]}:{_escape(link.label)}"
-    losses.confidences(doc)
+    losses.leave_out(doc, "a confidence")
     end = 0
     for i, unit in kept.items():
         yield from (f"{token}\t_\t_\tO" for token in _tokens(doc.text[end : unit.start]))

@@ -103,8 +103,7 @@ def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:
     """Write what a sequence-labelling project with relations imports. It keeps further keys as metadata."""
     with path.open("w", encoding="utf-8", newline="") as stream:
         for doc in docs:
-            losses.confidences(doc)
-            losses.attributes(doc, of_units=True)
+            losses.leave_out(doc, "a confidence", "a unit's attributes")
             ruler = utf16(doc.text)
             entities = [
                 {

@@ -7,7 +7,6 @@ from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import NONE, Document, Link, Unit
 from dmon_kit.data.formats import limits
 from dmon_kit.data.formats.report import Report, show
-from dmon_kit.data.formats.source import check_length
 
 UNTYPED = "Unit"  # stands for a unit without a label, where a format demands one
 RELATED = "related"  # the label of links that have none
@@ -23,7 +22,8 @@ class Draft:
     def __init__(
         self, id: str, text: str, keys: list[Any], report: Report, *, from_tool: bool = False
     ) -> None:
-        check_length(text)
+        if len(text) > limits.CHARACTERS:
+            raise InputError(f"the text is over the limit of {limits.CHARACTERS:,} characters. Split it.")
         if len(keys) > limits.UNITS:
             raise InputError(
                 f"the document {show(id)} has {len(keys):,} units, over the limit of "

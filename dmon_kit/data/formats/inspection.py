@@ -3,11 +3,11 @@
 import os
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 from dmon_kit.data.formats.reading import find, unify_labels
 from dmon_kit.data.formats.report import Report, grouped
 from dmon_kit.data.formats.selection import Choices
-from dmon_kit.data.formats.sheets import Columns
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,10 @@ def _listed(counts: dict[str, int]) -> str:
     return f" ({', '.join(shown[:40] + rest)})" if counts else ""
 
 
-def inspect(
-    path: str | os.PathLike[str],
-    format: str | None = None,
-    *,
-    columns: Columns | None = None,
-    annotator: str | int | None = None,
-    layer: str | None = None,
-) -> Inspection:
-    """Read a path to its end as `read` would, whatever is wrong with it, and say what it holds."""
+def inspect(path: str | os.PathLike[str], format: str | None = None, **options: Any) -> Inspection:
+    """Read a path to its end as `read` would with these options, whatever is wrong, and say what it holds."""
     report = Report(strict=False)
-    found = list(find(path, report, Choices.of(format, columns, annotator, layer)))
+    found = list(find(path, report, Choices(format, **options)))
     docs = unify_labels([doc for doc, _, _ in found], report)
     return Inspection(
         path=str(path),

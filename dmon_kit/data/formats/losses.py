@@ -1,7 +1,12 @@
-"""What a format cannot hold, gathered while writing."""
+"""What a format cannot hold, gathered while writing, and the ids and file names that it allows."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
 
+from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document, Unit
 from dmon_kit.data.formats.draft import UNTYPED
 from dmon_kit.data.formats.report import show
@@ -36,20 +41,19 @@ class Losses:
             self.add(f"the unit type {UNTYPED!r}: it reads back as no type", doc)
         return unit.label or UNTYPED
 
-    def confidences(self, doc: Document) -> None:
-        """Record the document's confidences as lost."""
-        for kind, parts in (("unit", doc.units), ("link", doc.links)):
-            for part in parts:
-                if part.confidence is not None:
-                    self.add(f"a {kind}'s confidence: left out", doc)
-
-    def attributes(self, doc: Document, *, of_units: bool = False, of_document: bool = False) -> None:
-        """Record attributes as lost."""
-        if of_document and doc.attributes:
-            self.add("a document's attributes: left out", doc)
-        for unit in doc.units if of_units else ():
-            if unit.attributes:
-                self.add("a unit's attributes: left out", doc)
+    def leave_out(self, doc: Document, *kinds: str) -> None:
+        """Record the loss of each of these kinds of detail that the document has."""
+        details: dict[str, list[Any]] = {
+            "a document's attributes": [doc.attributes],
+            "a unit's attributes": [unit.attributes for unit in doc.units],
+            "a unit's type": [unit.label for unit in doc.units],
+            "a confidence": [
+                part.confidence is not None for parts in (doc.units, doc.links) for part in parts
+            ],
+        }
+        for kind in kinds:
+            for _ in filter(None, details[kind]):
+                self.add(f"{kind}: left out", doc)
 
     def describe(self, format: str) -> list[str]:
         """Return a sentence for each kind of loss."""
@@ -57,3 +61,23 @@ class Losses:
             f"{format} cannot hold {what} ({count} in all, first in {show(self._first[what])})."
             for what, count in self._counts.items()
         ]
+
+
+def file_for_each(
+    docs: Iterable[Document], path: Path, suffix: str, losses: Losses
+) -> Iterator[tuple[Document, Path]]:
+    """Yield each document with its file in the folder `path`. A path with that suffix is the one file."""
+    if path.suffix.lower() == suffix != ".ann":  # brat always needs a folder, for its second file
+        remaining = iter(docs)
+        if (doc := next(remaining, None)) is None or next(remaining, None):
+            raise InputError(f"{path.name} holds exactly one document. Leave out {suffix} to get a folder.")
+        if doc.id != path.name.partition(".")[0]:
+            losses.add("a document's id: the file's name stands for it", doc)
+        yield doc, path
+        return
+    path.mkdir()
+    for doc in docs:
+        name = re.sub(r"[^\w ()+,=@-]", "_", doc.id).encode()[:200].decode(errors="ignore")
+        if re.fullmatch(r"(?i)readme|licen[cs]e", name):  # reading passes over such a file
+            name += "_"
+        yield doc, path / f"{losses.unique_id(doc, name)}{suffix}"

@@ -13,7 +13,7 @@ from dmon_kit.data.formats.source import File
 def parse(file: File) -> Element:
     """Parse XML, refusing entities and runaway nesting."""
     depth = 0
-    events = ElementTree.iterparse(io.StringIO("".join(file.lines()).lstrip()), ("start", "end"))
+    events = ElementTree.iterparse(io.StringIO(file.text().lstrip()), ("start", "end"))
     try:
         for event, _ in events:
             depth += 1 if event == "start" else -1

@@ -12,9 +12,9 @@ from dmon_kit.common.files import find_path
 from dmon_kit.data.document import Document
 from dmon_kit.data.formats.recognition import CURE, Reader
 from dmon_kit.data.formats.report import NoDocumentsError, Report, show
-from dmon_kit.data.formats.selection import Choices, pass_over, select, stem
+from dmon_kit.data.formats.selection import Choices, pass_over, select
 from dmon_kit.data.formats.sheets import Columns
-from dmon_kit.data.formats.source import File
+from dmon_kit.data.formats.source import File, stem
 
 
 class Found(NamedTuple):
@@ -32,6 +32,7 @@ def read(
     columns: Columns | None = None,
     annotator: str | int | None = None,
     layer: str | None = None,
+    encoding: str | None = None,
 ) -> list[Document]:
     """Read the documents of a file, folder or zip. Each file's format is recognised, unless it is given.
 
@@ -39,7 +40,7 @@ def read(
     `layer` choose where an annotation tool's export holds several. Raises `InputError` at the first fault,
     and warns of what was repaired or left out.
     """
-    report, choices = Report(), Choices.of(format, columns, annotator, layer)
+    report, choices = Report(), Choices(format, columns, annotator, layer, encoding)
     docs = unify_labels([found.doc for found in find(path, report, choices)], report)
     report.warn()
     return docs
@@ -48,7 +49,7 @@ def read(
 def iter_documents(path: str | os.PathLike[str], **choices: Any) -> Iterator[Document]:
     """Yield what `read` returns, one document at a time, with labels as each file spells them."""
     report = Report()
-    yield from (found.doc for found in find(path, report, Choices.of(**choices)))
+    yield from (found.doc for found in find(path, report, Choices(**choices)))
     report.warn()
 
 
@@ -60,7 +61,7 @@ def find(location: str | os.PathLike[str], report: Report, choices: Choices) -> 
         report.formats[str(file)] = reader.title
         with report.at(file):
             if reader.needs_partner and not partner:
-                raise InputError(f"has no text. Put {stem(file)}.txt beside it.")
+                raise InputError(f"has no text. Put {stem(file.path)}.txt beside it.")
             files = [file, partner] if reader.partner else [file]
             try:
                 for doc in reader.read(*files, report, *(getattr(choices, name) for name in reader.options)):
@@ -70,11 +71,6 @@ def find(location: str | os.PathLike[str], report: Report, choices: Choices) -> 
                     yield Found(doc, file, reader)
             except NoDocumentsError as error:
                 pass_over(file, error, report)
-                continue
-            for part in filter(None, files):
-                if not part.path.suffix.lower().startswith(".xls") and part.encoding == "cp1252":
-                    with report.at(part):
-                        report.note("is not UTF-8, and was read as Windows-1252.")
     if not ids and not report.errors:
         with report.at(path):
             raise InputError(" ".join([f"holds no documents. {CURE}", *report.notes[:5]]))

@@ -27,6 +27,7 @@ from dmon_kit.data.formats import (
     webanno,
     xmi,
 )
+from dmon_kit.data.formats.draft import Draft
 from dmon_kit.data.formats.report import NoDocumentsError, Report
 from dmon_kit.data.formats.source import File
 
@@ -51,7 +52,7 @@ def _plain(file: File, report: Report, format: str | None) -> list[Document]:
     lines = file.head()
     if not format and sum("\t" in line.strip() for line in lines) > max(1, len(lines) / 2):
         report.note(f"has columns, but was read as plain text without units. {CURE}")
-    return [Document(file.id, file.text())]
+    return [Draft(file.id, file.text(), [], report).finish()]
 
 
 _JSON = (".jsonl", ".ndjson", ".json")

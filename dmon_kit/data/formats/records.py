@@ -27,7 +27,7 @@ def each(file: File, report: Report) -> Iterator[tuple[str, Any]]:
     first = next(filter(None, map(str.strip, file.lines())), "}")
     by_line = first.endswith("}") or (first != "{" and file.path.suffix.lower() in (".jsonl", ".ndjson"))
     if first.startswith("[") or not by_line:
-        value = parse("".join(file.lines()))
+        value = parse(file.text())
         for number, record in enumerate(value if isinstance(value, list) else [value], 1):
             yield f"{file}, record {number}", record
         return

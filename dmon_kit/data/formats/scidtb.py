@@ -27,7 +27,7 @@ class _Tree(BaseModel):
 
 def read(file: File, report: Report) -> Iterator[Document]:
     """Yield the file's one document: its units joined by spaces, each linked to its parent."""
-    nodes = records.validate(_Tree, records.parse("".join(file.lines()))).root
+    nodes = records.validate(_Tree, records.parse(file.text())).root
     texts = [node.text.replace(_SENTENCE_END, "").replace("\r", "").strip() for node in nodes]
     draft = Draft(file.id, " ".join(texts), [node.id for node in nodes], report)
     start = 0

@@ -11,42 +11,37 @@ from dmon_kit.common.errors import InputError, unknown
 from dmon_kit.data.formats import annotators, sheets
 from dmon_kit.data.formats.recognition import PLAIN, READERS, Reader, by_name, recognise
 from dmon_kit.data.formats.report import NoDocumentsError, Report
-from dmon_kit.data.formats.source import File, list_files
+from dmon_kit.data.formats.source import File, list_files, stem
 
 _COMPANIONS = re.compile(  # of corpora
     r"(readme|licen[cs]e)(\.\w+)?|typesystem\.xml|.*\.(conf|dtd|edu|txt\.json|txt\.pipe)"
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Choices:
-    """What the user said about how to read a path."""
+    """What the user said about how to read a source. The fields are the options of `read`."""
 
-    format: str | None
-    columns: sheets.Columns
-    annotator: str | None
-    layer: str | None
+    format: str | None = None
+    columns: sheets.Columns | None = None
+    annotator: str | int | None = None
+    layer: str | None = None
+    encoding: str | None = None
 
-    @classmethod
-    def of(
-        cls,
-        format: str | None = None,
-        columns: sheets.Columns | None = None,
-        annotator: str | int | None = None,
-        layer: str | None = None,
-    ) -> "Choices":
-        """Check the arguments of `read`."""
-        if format and format.lower() not in READERS:
-            raise unknown("format", format, READERS)
-        if not isinstance(columns, Mapping | None):
+    def __post_init__(self) -> None:
+        self.format, self.columns = self.format and self.format.lower(), self.columns or {}
+        self.annotator = None if self.annotator is None else str(self.annotator)
+        if self.format and self.format not in READERS:
+            raise unknown("format", self.format, READERS)
+        if not isinstance(self.columns, Mapping):
             raise InputError("columns= maps the kit's names to your headers, as in {'text': 'sentence'}.")
         names = [*sheets.COLUMNS, "token", "tag"]
-        for name in columns or {}:
-            if name not in names:
-                raise InputError(f"{unknown('column', name, names)} The kit's name comes first, then yours.")
-        return cls(
-            format and format.lower(), columns or {}, None if annotator is None else str(annotator), layer
-        )
+        for name in self.columns.keys() - names:
+            raise InputError(f"{unknown('column', name, names)} The kit's name comes first, then yours.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"Unknown encoding {self.encoding!r}. Use a name such as 'cp1252'.") from None
 
 
 class Selected(NamedTuple):
@@ -59,7 +54,7 @@ class Selected(NamedTuple):
 
 def select(path: Path, choices: Choices, report: Report) -> list[Selected]:
     """Return the files under a path that may hold documents."""
-    files = list_files(path, report)
+    files = list_files(path, report, choices.encoding)
     alone = len(files) == 1 and len(files[0].path.parts) == 1
     project = annotators.of_inception(files)
     readers: dict[File, Reader] = {}
@@ -74,7 +69,7 @@ def select(path: Path, choices: Choices, report: Report) -> list[Selected]:
     with report.at(path):
         unwanted -= annotators.choose(people, choices.annotator)
     if alone and readers:
-        files = _beside(path, readers[files[0]].partner.replace("*", stem(files[0])), report)
+        files = _beside(path, readers[files[0]].partner.replace("*", stem(path)), choices, report)
     selected = _with_partners(
         {file: readers[file] for file in readers if file not in unwanted}, files, report
     )
@@ -93,15 +88,10 @@ def pass_over(file: File, error: NoDocumentsError, report: Report) -> None:
     report.note(f"was passed over: it {error}")
 
 
-def stem(file: File) -> str:
-    """Return the file's name without the suffix of its format."""
-    return re.sub(r"(?i)(\.ann\.json|\.[^.]*)$", "", file.path.name)
-
-
-def _beside(path: Path, name: str, report: Report) -> list[File]:
+def _beside(path: Path, name: str, choices: Choices, report: Report) -> list[File]:
     """Return the partner of a file that was named by itself, if it is there."""
-    spellings = (path.parent / spelling for spelling in (name, _lowered(name)))
-    return [file for other in filter(Path.is_file, spellings) for file in list_files(other, report)]
+    present = filter(Path.is_file, (path.parent / name, path.parent / _lowered(name)))
+    return [file for other in present for file in list_files(other, report, choices.encoding)]
 
 
 def _with_partners(readers: dict[File, Reader], files: list[File], report: Report) -> list[Selected]:
@@ -109,7 +99,9 @@ def _with_partners(readers: dict[File, Reader], files: list[File], report: Repor
     by_path = {file.path.parent / _lowered(file.path.name): file for file in files}
     selected = [
         Selected(
-            file, reader, by_path.get(file.path.parent / _lowered(reader.partner.replace("*", stem(file))))
+            file,
+            reader,
+            by_path.get(file.path.parent / _lowered(reader.partner.replace("*", stem(file.path)))),
         )
         for file, reader in readers.items()
     ]
@@ -133,7 +125,7 @@ def _candidates(files: list[File], format: str | None, report: Report) -> Iterat
     reader = READERS[format] if format else None
     with_text = (".ann", ".ann.json", *(reader.suffixes if reader and reader.partner == "*.txt" else ()))
     annotated = {
-        file.path.parent / stem(file) for file in files if file.path.name.lower().endswith(with_text)
+        file.path.parent / stem(file.path) for file in files if file.path.name.lower().endswith(with_text)
     }
     suffixes = reader.suffixes if reader else tuple(end for one in READERS.values() for end in one.suffixes)
     if reader and not any(file.path.name.lower().endswith(suffixes) for file in files):
@@ -141,7 +133,7 @@ def _candidates(files: list[File], format: str | None, report: Report) -> Iterat
     others = defaultdict(list)
     for file in files:
         is_text = by_name(file) == "text"
-        if is_text and format != "text" and file.path.parent / stem(file) in annotated:
+        if is_text and format != "text" and file.path.parent / stem(file.path) in annotated:
             continue
         if file.path.name.lower().endswith(suffixes):
             yield file
@@ -158,9 +150,9 @@ def _with_distinct_ids(selected: list[Selected]) -> list[Selected]:
     """Give files their whole stems as ids where the part before the first dot would confuse them."""
     stems = defaultdict(set)
     for file, _, _ in selected:
-        stems[file.id].add(file.longer_id or stem(file))
+        stems[file.id].add(file.longer_id or stem(file.path))
     return [
-        one._replace(file=replace(one.file, longer_id=one.file.longer_id or stem(one.file)))
+        one._replace(file=replace(one.file, longer_id=one.file.longer_id or stem(one.file.path)))
         if len(stems[one.file.id]) > 1
         else one
         for one in selected

@@ -121,8 +121,7 @@ def _delimited(file: File, given: Columns) -> list[tuple[int, list[str]]]:
 
 def _workbook(file: File) -> list[tuple[str, list[tuple[int, list[str]]]]]:
     openpyxl = require("openpyxl", "excel")
-    with file.open() as stream:
-        data = io.BytesIO(stream.read(file.size))
+    data = io.BytesIO(file.content())
     try:
         if unpacked_size(zipfile.ZipFile(data)) > limits.FILE_BYTES:
             raise InputError(f"unpacks to over the limit of {limits.FILE_BYTES >> 20} MiB a file. Split it.")

@@ -218,3 +218,13 @@ def _cell(value: Any) -> Any:
     if isinstance(value, dict):
         return records.dump(value) if value else None
     return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
+
+
+def write_units(docs: Iterable[Document], path: Path, losses: Losses) -> None:
+    """Write each unit without its answers, under the number by which a table of links names it."""
+    with path.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(["split", "document", "unit", "text"])
+        for doc in docs:
+            for i, unit in enumerate(doc.units):
+                writer.writerow(map(_cell, [doc.attributes.get("split"), doc.id, i, unit.text]))

@@ -1,30 +1,23 @@
-"""Writing documents in a chosen format, whole or not at all."""
+"""Writing documents in a chosen format, whole or not at all, and never over a user's own files."""
 
+import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from dmon_kit.common.errors import InputError, unknown
-from dmon_kit.common.files import as_path, staged
-from dmon_kit.data.document import Document
-from dmon_kit.data.formats import (
-    aif_export,
-    brat,
-    conll,
-    doccano,
-    folders,
-    jsonl,
-    label_studio,
-    pictures,
-    table,
-    xmi,
-)
+from dmon_kit.common.files import as_path, find_path, staged
+from dmon_kit.data.document import Corpus, Document, each_document
+from dmon_kit.data.formats import aif_export, brat, conll, doccano, jsonl, label_studio, table, xmi
 from dmon_kit.data.formats.losses import Losses
-from dmon_kit.data.formats.report import FormatWarning
+from dmon_kit.data.formats.report import FormatWarning, Report
+from dmon_kit.data.formats.source import stem, walk
 
-_WRITERS: dict[str, Callable[[Iterable[Document], Path, Losses], None]] = {
+Writer = Callable[[Iterable[Document], Path, Losses], None]
+WRITERS: dict[str, Writer] = {
     "brat": brat.write,
     "conll": conll.write,
     "csv": table.write,
@@ -34,65 +27,86 @@ _WRITERS: dict[str, Callable[[Iterable[Document], Path, Losses], None]] = {
     "aif": aif_export.write,
     "xaif": partial(aif_export.write, extended=True),
     "xmi": xmi.write,
+    "units": table.write_units,
 }
-_SUFFIXES = {"": "brat", ".brat": "brat", ".conll": "conll", ".csv": "csv", ".jsonl": "jsonl", ".xmi": "xmi"}
-_SUFFIXES |= {f".{name}": name for name in pictures.WRITERS}
 # These write a folder, unless the path has the suffix of their one document's file.
 _FOLDERS = {"brat": None, "aif": ".json", "xaif": ".json", "xmi": ".xmi"}
-FORMATS = tuple(_WRITERS)  # those that are read back
-_WRITERS |= pictures.WRITERS
+_CHECKSUMS = ".dmon_kit-export"  # in an exported folder, with a line for each file as the kit wrote it
+_CACHES = (".DS_Store", ".stats_cache")  # which macOS and brat leave in a folder that they show
 
 
 def write(
-    docs: Iterable[Document] | Document,
+    docs: Iterable[Document] | Document | Corpus,
     path: str | os.PathLike[str],
     format: str | None = None,
     *,
     overwrite: bool = False,
+    labels: Mapping[str, str] | None = None,
+    writers: Mapping[str, Writer] = WRITERS,
 ) -> None:
-    """Write documents, one at a time, in one of `FORMATS`, or as a picture or an HTML page.
-
-    The format defaults to the path's suffix, and to brat if it has none. A `FormatWarning` lists what
-    the format cannot hold. `overwrite` replaces a file, or a folder that holds only an earlier export.
-    """
-    path = as_path(path).resolve()
-    if not format and path.suffix.lower() not in _SUFFIXES:
-        raise InputError(
-            f"{path}: end the name in .conll, .csv or .jsonl, or to look at it in .html or .png, "
-            f"or choose a format: {FORMATS}."
-        )
-    format = (format or _SUFFIXES[path.suffix.lower()]).lower()
-    if format not in _WRITERS:
-        raise unknown("format", format, _WRITERS)
-    losses = Losses()
+    """Do the work of `dk.write`, which adds the writers of pictures."""
+    path, losses = as_path(path).resolve(), Losses()
+    if not format and (format := path.suffix[1:] or "brat").lower() not in writers:
+        raise InputError(f"{path}: end the name in .csv or .jsonl, or choose a format: {', '.join(writers)}.")
+    if (format := format.lower()) not in writers:
+        raise unknown("format", format, writers)
     try:
-        _check_target(path, format)
-        earlier = [file.name for file in path.iterdir()] if path.is_dir() else []
+        earlier = _replaceable(path, format)
         with staged(path, overwrite=overwrite or (path.is_dir() and not earlier), stale=earlier) as draft:
-            _WRITERS[format]([docs] if isinstance(docs, Document) else docs, draft, losses)
-            _check_target(path, format)  # again: a long prediction leaves time to put files there
+            writers[format]((_renamed(doc, labels) for doc in each_document(docs)), draft, losses)
+            if draft.is_dir():
+                (draft / _CHECKSUMS).write_text("\n".join(sorted(map(_checksum, draft.iterdir()))), "utf-8")
+            _replaceable(path, format)  # again: a long prediction leaves time to put files there
     except (OSError, UnicodeEncodeError) as error:
         raise InputError(f"{path} was not written ({error}). Mend that, or choose another place.") from error
     if lost := losses.describe(format):
-        warnings.warn("\n".join([*lost, "JSON Lines holds everything."]), FormatWarning, stacklevel=2)
+        warnings.warn("\n".join([*lost, "JSON Lines holds everything."]), FormatWarning, stacklevel=3)
 
 
-def save(doc: Document, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Write a document as the picture or page that the path's suffix names."""
-    if (format := Path(path).suffix[1:].lower()) not in pictures.WRITERS:
-        raise InputError(
-            f"{path}: end the name in .png, .svg, .pdf or .html. For other formats, use dk.write(doc, path)."
-        )
-    write(doc, path, format, overwrite=overwrite)
+def check_apart(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str] | None]) -> None:
+    """Refuse an output that is an input, or lies inside or around one, by whatever name or link."""
+    target = as_path(output).resolve()
+    for given in map(find_path, filter(None, inputs)):
+        if not given.exists():
+            continue
+        used = list(walk(given, Report(strict=False)))
+        if given.is_file():  # brat, CDCP, AIF and XMI also read a file beside the one that is named
+            used += [given.parent / f"{stem(given)}.txt", given.parent / xmi.TYPE_SYSTEM]
+        if any(
+            _within(target, path) or _within(path.resolve(), target) for path in filter(Path.exists, used)
+        ):
+            raise InputError(
+                f"{output} would replace the input {given}, or be read with it the next time. "
+                "Choose an output that is apart from it."
+            )
 
 
-def _check_target(path: Path, format: str) -> None:
-    folder = format in _FOLDERS and path.suffix.lower() != _FOLDERS[format]
-    if path.exists() and not (path.is_dir() if folder else path.is_file()):
-        wanted = "folder" if folder else "file"
-        raise InputError(f"{path} exists and is not a {wanted}, which {format} needs. Choose another name.")
-    if path.is_dir() and (others := folders.foreign_files(path)):
-        raise InputError(
-            f"{path} exists and holds files that the kit did not write, such as {others[0]!r}. "
-            "The kit never replaces those: choose a new folder."
-        )
+def _within(path: Path, place: Path) -> bool:
+    return place.exists() and any(one.exists() and one.samefile(place) for one in (path, *path.parents))
+
+
+def _renamed(doc: Document, labels: Mapping[str, str] | None) -> Document:
+    if not labels:
+        return doc
+    return replace(doc, links=[replace(link, label=labels.get(link.label, link.label)) for link in doc.links])
+
+
+def _checksum(file: Path) -> str:
+    return f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}"
+
+
+def _replaceable(path: Path, format: str) -> list[str]:
+    """Return the names in an earlier export at `path`. Refuse a folder that holds anything else."""
+    kind = "folder" if format in _FOLDERS and path.suffix.lower() != _FOLDERS[format] else "file"
+    if path.exists() and not (path.is_dir() if kind == "folder" else path.is_file()):
+        raise InputError(f"{path} exists and is not a {kind}, which {format} needs. Choose another name.")
+    listing = path / _CHECKSUMS
+    written = set(listing.read_text("utf-8", "replace").splitlines()) if listing.is_file() else set()
+    files = sorted(path.iterdir()) if path.is_dir() else []
+    for file in files:
+        if not (file.is_file() and (file.name in (_CHECKSUMS, *_CACHES) or _checksum(file) in written)):
+            raise InputError(
+                f"{path} exists and holds {file.name!r}, which was added or changed after any export. "
+                "The kit replaces only its own output: choose a new folder, or remove this one yourself."
+            )
+    return [file.name for file in files]

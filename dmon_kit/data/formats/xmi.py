@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element, tostring
 
 from dmon_kit.common.errors import InputError, require
 from dmon_kit.data.document import Document
-from dmon_kit.data.formats import folders, layers, markup, records
+from dmon_kit.data.formats import layers, markup, records
 from dmon_kit.data.formats.layers import Annotation, Layer
-from dmon_kit.data.formats.losses import Losses
+from dmon_kit.data.formats.losses import Losses, file_for_each
 from dmon_kit.data.formats.report import Report, show
 from dmon_kit.data.formats.source import File
 
@@ -130,8 +130,8 @@ def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:
     types.create_feature(span, "attributes", _STRING)
     for end in _ENDS:
         types.create_feature(relation, end, span)
-    for doc, file in folders.file_for_each(docs, path, ".xmi", losses):
-        losses.attributes(doc, of_document=True)
+    for doc, file in file_for_each(docs, path, ".xmi", losses):
+        losses.leave_out(doc, "a document's attributes")
         cas = cassis.Cas(types, sofa_string=_legal(doc.text, doc, losses), sofa_mime="text")
         spans = [span(begin=unit.start, end=unit.end) for unit in doc.units]
         for one, unit in zip(spans, doc.units, strict=True):

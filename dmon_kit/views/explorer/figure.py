@@ -8,11 +8,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb, to_rgba
 from matplotlib.patches import Rectangle
 
-from dmon_kit.data.formats.pictures.colours import PALE
-from dmon_kit.data.formats.pictures.text import printable
 from dmon_kit.views.diagrams import draw_cells, draw_graph, draw_matrix, graph_height, write_in_cell
 from dmon_kit.views.explorer.collection import Entry
 from dmon_kit.views.explorer.maps import TOWERS, Cropping, Map
+from dmon_kit.views.pictures.colours import PALE
+from dmon_kit.views.pictures.text import printable
 from dmon_kit.views.style import PAGE, Plot, styled
 
 

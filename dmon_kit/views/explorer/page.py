@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from dmon_kit.data.document import Document
-from dmon_kit.data.formats.pictures.graph import unit_type
-from dmon_kit.data.formats.pictures.page import passages
 from dmon_kit.views.diagrams import ink
 from dmon_kit.views.explorer.answers import Source
 from dmon_kit.views.explorer.collection import Entry
 from dmon_kit.views.explorer.maps import Cropping, Map, default_pair, link_maps
+from dmon_kit.views.pictures.graph import unit_type
+from dmon_kit.views.pictures.page import passages
 
 ONE = 65535  # arrays travel as 16-bit integers, and this stands for 1.0
 

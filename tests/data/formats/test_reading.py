@@ -7,12 +7,13 @@ import zipfile
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.data.formats import FORMATS, FormatWarning, inspect, iter_documents, limits
+from dmon_kit.data.formats import FormatWarning, inspect, iter_documents, limits
+from dmon_kit.data.formats.writing import WRITERS
 
+FORMATS = [format for format in WRITERS if format != "units"]
 SHEET = "document,unit,text,target,label\na,1,One.,,\n"
 
 
-@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 @pytest.mark.filterwarnings("ignore:.*cannot hold")
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -21,7 +22,7 @@ def test_encodings_and_line_ends_read_alike(tmp_path, trees, gist, format, encod
     dk.write([trees], tmp_path / "out", format)
     for file in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
         file.write_text(file.read_text(encoding="utf-8-sig"), encoding=encoding, newline=newline)
-    (doc,) = dk.read(tmp_path / "out")
+    (doc,) = dk.read(tmp_path / "out", encoding="cp1252" if encoding == "cp1252" else None)
     assert gist(doc) == gist(trees)
     assert format == "aif" or doc.text.splitlines() == trees.text.splitlines()
 
@@ -31,9 +32,11 @@ def test_plain_text_is_kept_exactly(put):
     assert dk.read(put("my.essay.TXT", "\ufeff" + text)) == [dk.Document("my", text)]
 
 
-def test_a_guessed_encoding_is_noted(put):
-    with pytest.warns(FormatWarning, match=r"a\.txt: is not UTF-8"):
-        assert dk.read(put("a.txt", "café".encode("cp1252")))[0].text == "café"
+def test_a_byte_order_mark_outranks_the_given_encoding(put):
+    for encoding in ("utf-8-sig", "utf-16", "utf-32"):
+        assert dk.read(put("a.txt", "café".encode(encoding)), encoding="cp1252")[0].text == "café"
+    with pytest.raises(dk.InputError, match="Unknown encoding 'ansi-ish'"):
+        dk.read(put("a.txt", "A"), encoding="ansi-ish")
 
 
 @pytest.mark.parametrize(
@@ -49,7 +52,7 @@ def test_a_guessed_encoding_is_noted(put):
     ],
 )
 def test_an_unusable_file_is_named(put, name, content, message):
-    with pytest.raises(dk.InputError, match=f"{name}: .*{message}"):
+    with pytest.raises(dk.InputError, match=f"{name}(, line 1)?: .*{message}"):
         dk.read(put(name, content))
 
 

@@ -12,8 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dmon_kit as dk
-from dmon_kit.data.formats import FORMATS, FormatWarning
+from dmon_kit.data.formats import FormatWarning
+from dmon_kit.data.formats.writing import WRITERS
 
+FORMATS = [format for format in WRITERS if format != "units"]
 AWKWARD = list("ab1 \t\r\n\"',;:#%=-_|{\\\x0b\x85\u2028\ufeff\u0301é\U0001f333")
 TEXTS = st.text(st.sampled_from(AWKWARD) | st.characters(codec="utf-8", min_codepoint=1), max_size=30)
 LABELS = st.sampled_from(
@@ -98,9 +100,9 @@ def test_the_sample_survives_and_the_suffix_names_the_format(tmp_path, sample, n
         ("brat", {"links": [dk.Link(0, 1, "argues for")]}, "spaces in a label"),
         ("brat", {"id": "../../up"}, "ids"),
         ("csv", {"id": "3.0"}, "ids"),
-        ("conll", {"links": [dk.Link(0, 1, "support", 0.5)]}, "a link's confidence"),
-        ("conll", {"units": [dk.Unit(0, 5, "Plant", confidence=0.5)] * 3}, "a unit's confidence"),
-        ("doccano", {"units": [dk.Unit(0, 5, "Plant", confidence=0.5)] * 3}, "a unit's confidence"),
+        ("conll", {"links": [dk.Link(0, 1, "support", 0.5)]}, "a confidence"),
+        ("conll", {"units": [dk.Unit(0, 5, "Plant", confidence=0.5)] * 3}, "a confidence"),
+        ("doccano", {"units": [dk.Unit(0, 5, "Plant", confidence=0.5)] * 3}, "a confidence"),
         ("doccano", {"units": [dk.Unit(0, 5, "Plant", None, {"n": 1})] * 3}, "a unit's attributes"),
         ("xaif", {}, "a unit's type"),
         ("xaif", {"links": [dk.Link(0, 1, "Partial-Attack")]}, "link labels other than"),

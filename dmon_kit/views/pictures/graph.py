@@ -9,8 +9,8 @@ import graphviz
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document, Link, Unit
-from dmon_kit.data.formats.pictures.colours import GREY, VERMILION, label_colour
-from dmon_kit.data.formats.pictures.text import printable, wrap
+from dmon_kit.views.pictures.colours import GREY, VERMILION, label_colour
+from dmon_kit.views.pictures.text import printable, wrap
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -10,8 +10,8 @@ import jinja2
 
 from dmon_kit.data.document import Document
 from dmon_kit.data.formats.losses import Losses
-from dmon_kit.data.formats.pictures import graph
-from dmon_kit.data.formats.pictures.text import FORBIDDEN
+from dmon_kit.views.pictures import graph
+from dmon_kit.views.pictures.text import FORBIDDEN
 
 TEMPLATE = Path(__file__).with_name("page.html.jinja")
 
