@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dmon_kit.baselines.llm.settings import Service
     from dmon_kit.data.corpora import load_corpus
     from dmon_kit.data.formats import inspect, read
-    from dmon_kit.data.metrics import score
+    from dmon_kit.data.predictions import score
     from dmon_kit.dmon.cropping import crop
     from dmon_kit.dmon.encoders import DocumentEncoder, Encoder, PairEncoder, UnitEncoder
     from dmon_kit.dmon.ensemble import Ensemble
@@ -73,7 +73,7 @@ _HOMES = {
     "explore": "views.explorer",
     "load_corpus": "data.corpora",
     "results": "experiments.results",
-    "score": "data.metrics",
+    "score": "data.predictions",
     "train": "experiments.systems",
     "vote": "dmon.voter",
     "write": "views.pictures.export",

@@ -23,6 +23,7 @@ for command in (
     documents.predict,
     documents.inspect,
     documents.convert,
+    documents.score,
     machine.check,
     machine.bench,
 ):

@@ -1,4 +1,4 @@
-"""The commands on a user's files: `predict`, `inspect` and `convert`."""
+"""The commands on a user's files: `predict`, `inspect`, `convert` and `score`."""
 
 import warnings
 from pathlib import Path
@@ -63,7 +63,7 @@ def predict(
     from dmon_kit.ready.pipeline import annotate
     from dmon_kit.views.pictures.outline import outline
 
-    choices = parse_choices(input_format, columns, annotator, layer, encoding)
+    choices = parse_choices(input_format, columns, annotator, layer, encoding) | {"wanted": "texts"}
     if (model and not is_shipped(model)) or across_paragraphs:  # now, and not after hours of work
         with warnings.catch_warnings(action="ignore"):
             check_size(iter_documents(path, **choices))
@@ -113,3 +113,37 @@ def convert(
     docs = dk.read(path, **parse_choices(input_format, columns, annotator, layer, encoding))
     dk.write(docs, output, format, overwrite=overwrite, labels=parse_labels(labels), inputs=[path])
     print(f"Wrote {output} (documents: {len(docs):,})")
+
+
+def score(
+    gold: Annotated[str, Argument(help="A corpus's name, or the path of the annotated documents.")],
+    predicted: Annotated[Path, Argument(help="Documents in any format, or a table of links.")],
+    split: Annotated[
+        str | None, Option(help="The corpus's split. By default test for a name, and all of a path.")
+    ] = None,
+    protocol: Annotated[str, Option(help="CDCP also has 'merged', Microtexts 'german'.")] = "paper",
+    label: Annotated[
+        list[str] | None, Option(help="A label that may be predicted although the gold documents lack it.")
+    ] = None,
+    types: Annotated[bool, Option("--types", help="Score unit types even if all equal the gold.")] = False,
+    input_format: InputFormat = None,
+    columns: Columns = None,
+    annotator: Annotator = None,
+    layer: Layer = None,
+    encoding: Encoding = None,
+) -> None:
+    """Score predictions that were made elsewhere. The options for reading apply to the predictions."""
+    from dmon_kit.common.errors import unknown
+    from dmon_kit.data.corpora import NAMES
+    from dmon_kit.data.document import each_document, types_of
+
+    docs: Any = gold
+    labels = label or []
+    if gold in NAMES or split:
+        corpus = dk.load_corpus(gold, protocol=protocol)
+        if (split := split or "test") not in corpus.splits:
+            raise unknown("--split", split, corpus.splits)
+        docs, labels = corpus.splits[split], [*labels, *corpus.labels[1:], *types_of(each_document(corpus))]
+    choices = parse_choices(input_format, columns, annotator, layer, encoding)
+    for name, value in dk.score(docs, predicted, types=types, labels=labels, **choices).items():
+        print(f"{name} {value:.1f}")

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NONE = "none"  # the label of a cell without a link; always label 0
+RELATED = "related"  # the label of a link that has none of its own
 ROOT = "ROOT"  # the text and label of the artificial first unit of a discourse tree
 
 
@@ -174,6 +176,21 @@ def each_document(docs: Iterable[Document] | Document | Corpus) -> Iterable[Docu
         named = ((name, doc) for name, split in docs.splits.items() for doc in split)
         return (replace(doc, attributes=doc.attributes | {"split": name}) for name, doc in named)
     return [docs] if isinstance(docs, Document) else docs
+
+
+def relabelled(doc: Document, labels: Mapping[str, str], types: Mapping[str, str]) -> Document:
+    """Return `doc` with these link labels and unit types renamed."""
+    if not labels and not types:
+        return doc
+    units = [replace(unit, label=types.get(unit.label or "", unit.label)) for unit in doc.units]
+    return replace(
+        doc, units=units, links=[replace(k, label=labels.get(k.label, k.label)) for k in doc.links]
+    )
+
+
+def label_key(label: str) -> str:
+    """Return what the spellings of one label share: no case, no final stop, and one code for each accent."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def labels_of(docs: Iterable[Document]) -> list[str]:

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.data.document import NONE, Document, labels_of
-
-RELATED = "related"
+from dmon_kit.data.document import NONE, RELATED, Document, labels_of
 
 
 def score(
@@ -17,10 +15,14 @@ def score(
 ) -> dict[str, float]:
     """Score `predicted` against the `gold` documents of the same ids and units.
 
+    Any label is accepted, since a model may predict one that its corpus has and this split lacks. For
+    predictions from outside, `dk.score` checks the labels first.
+
     All n x n cells of all documents are pooled, the diagonal too. `macro_f1` is the mean F1 over
     "none" and the link labels that either side uses, `f1_<label>` each one's, and `link_f1` that of
-    "any link". For discourse trees `macro_f1` is over "none" and "related", `full_f1` is over all
-    labels, and `uas` and `las` are the shares of units with exactly the right target, and label.
+    "any link", beside its `link_precision` and `link_recall`. For discourse trees `macro_f1` is over "none"
+    and "related", `full_f1` is over all labels, and `uas` and `las` are the shares of units with exactly the
+    right target, and label.
     Where each gold graph is a tree of real units, `central_claim` is the share with the right root.
 
     `type_f1` is the mean F1 over the unit types. Where a model kept a given type, its own `guess` is scored.
@@ -44,7 +46,12 @@ def score(
     def each_f1(y: np.ndarray, guesses: np.ndarray, size: int) -> np.ndarray:
         return class_f1(count(y, guesses, size))
 
-    scores = {"link_f1": each_f1(y > 0, guesses > 0, 2)[1]}
+    (_, spurious), (missed, found) = count(y > 0, guesses > 0, 2)
+    scores = {
+        "link_f1": f1(found, found + missed, found + spurious),
+        "link_precision": 100 * found / max(found + spurious, 1),
+        "link_recall": 100 * found / max(found + missed, 1),
+    }
     if all(truth.rooted for truth, _ in pairs):
         scores |= {"full_f1": each_f1(y, guesses, len(labels)).mean(), **_attachment(pairs)}
         y, guesses, labels = y > 0, guesses > 0, [NONE, RELATED]

@@ -21,6 +21,11 @@ STRETCH = 3000  # characters that pysbd reads at a time, since its cost grows wi
 # pysbd gets spaces for line breaks and control characters, and for a citation after a full stop,
 # such as ".[12, 13, 14]", on which its time grows exponentially.
 _HIDDEN = regex.compile(r"[\s\p{Cc}]|(?<=[.∯])(?:\[[\d,\s-]+\]?)+")
+# pysbd never cuts between two quotation marks, which may be far apart or just two apostrophes. So it gets
+# spaces for them too, and for the sign that ends a quotation inside a sentence: "Stop!" and so on.
+_QUOTES = regex.compile(
+    r"""[.?!]+["'\p{Pf}\p{Pi}]+(?=,|\s+\p{Ll})|["“”„«»]|(?<!\w)['\u2018\u2019]|['\u2019](?!\w)"""
+)
 # It also gets a space for the full stop of a scientific abbreviation that it would cut at.
 _ABBREVIATED = regex.compile(
     r"(?<=\b(?i:et\s+al|eqn?s?|figs?|tabs?|sect?s?|refs?|thm|alg|suppl|approx|ca|resp|incl|vol|pp|spp?|vs|cf))"
@@ -73,11 +78,11 @@ def find_sentences(text: str) -> list[Span]:
 def _starts(passage: str) -> list[int]:
     """Return where pysbd starts a sentence. It alters some signs, so its own offsets can lose text."""
     starts, at = [match.end() for match in _AFTER_A_LETTER.finditer(passage)], 0
-    passage = _HIDDEN.sub(lambda match: " " * len(match[0]), _ABBREVIATED.sub(" ", passage))
-    for sentence in map(str.strip, pysbd.Segmenter(language="en").processor(passage).process()):
-        if sentence and (start := passage.find(sentence, at)) >= 0:
-            starts.append(start)
+    shown = _ABBREVIATED.sub(" ", passage)
+    for hidden in (_HIDDEN, _QUOTES):
+        shown = hidden.sub(lambda match: " " * len(match[0]), shown)
+    for sentence in map(str.strip, pysbd.Segmenter(language="en").processor(shown).process()):
+        if sentence and (start := shown.find(sentence, at)) >= 0:
+            starts.append(len(passage[:start].rstrip("\"'\u2018“„«")))  # with its opening quotation mark
             at = start + len(sentence)
-    return [
-        start for start in sorted(starts) if passage[:start].strip()
-    ]  # a stretch may begin inside a sentence
+    return [start for start in sorted(starts) if passage[:start].strip()]  # a stretch may begin in a sentence

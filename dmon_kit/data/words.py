@@ -20,7 +20,13 @@ BEGIN, INSIDE, OUTSIDE = range(3)
 _WORD = regex.compile(r"(?:(?=\w)\X)+|(?:(?=[^\w\s])\X)+")
 _LINE_BREAK = regex.compile(r"\r\n|[\n\r\f\v\x85\u2028\u2029]")
 _LINE = regex.compile(r"[ \t]{0,20}(\S(?:[^\n\r\f\v\x85\u2028\u2029]*\S)?)")  # with its indent, and without
-_WRAPPING_WIDTHS = range(40, 133)
+_WRAPPING_WIDTHS = range(20, 133)
+# Signs that a line was cut inside a sentence and is no heading. These are sought in it and the next line.
+_CUT_SHORT = regex.compile(
+    r"\p{Ll}[.?!] +\p{Lu}.*\n"  # another sentence ends in it
+    r"|(,| (a|an|the|and|or|of|to|in|on|at|for|from|with|by|that))\n"  # it ends where no phrase does
+    r"|\n(\p{Ll}|\p{L}{4,}[.?!])"  # the next line begins as no sentence does
+)
 
 
 def find_words(text: str) -> list[Span]:
@@ -48,14 +54,11 @@ def _wrapped_lines(text: str) -> set[int]:
     width = max((len(line[0]) for line in lines if " " in line[1]), default=0)
     if width not in _WRAPPING_WIDTHS:
         return set()
-    full = [
-        (line, after)
-        for line, after in pairwise(lines)
-        if len(line[0]) + 1 + len(after[1].split(" ")[0])
-        > 0.9 * width  # a page's lines are not all equally long
-    ]
-    unfinished = [after for line, after in full if line[1][-1] not in ".!?:\"')"]
-    sure = any(after[1][0].islower() for after in unfinished) or 2 * len(unfinished) > len(lines) - 1
+    room = 0.9 * width  # a page's lines are not all equally long
+    full = [(a, b) for a, b in pairwise(lines) if len(a[0]) + 1 + len(b[1].split(" ")[0]) > room]
+    unfinished = [(line, after) for line, after in full if line[1][-1] not in ".!?:\"')"]
+    cut_short = any(_CUT_SHORT.search(f"{line[1]}\n{after[1]}") for line, after in unfinished)
+    sure = cut_short or (width >= 40 and 2 * len(unfinished) > len(lines) - 1)  # short lines may be a list
     return {after.start(1) for _, after in full} if sure else set()
 
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import pytest
 import torch
@@ -52,7 +53,7 @@ def test_from_a_spreadsheet_to_brat(dmon, sample, tiny, texts, tmp_path):
 
 
 def test_every_command_is_told_how_to_read(dmon, texts, tmp_path):
-    rows = [f"d{n},1,Go.,\nd{n},2,Now.,1\n" for n in range(4)]
+    rows = [f"d{n},1,Go {n}.,\nd{n},2,Now.,1\n" for n in range(4)]
     (tmp_path / "mine.tab").write_text("doc,nr,satz,head\n" + "".join(rows))
     how = ["--input-format", "csv", "--columns", "unit=nr,text=satz", "--columns", "target=head"]
     assert "Read as table" in dmon("inspect", "mine.tab", "--format", *how[1:])[1]
@@ -61,6 +62,60 @@ def test_every_command_is_told_how_to_read(dmon, texts, tmp_path):
     assert dmon("convert", "mine.tab", "b", "--format", "doccano", *how)[0] == 0
     assert (dk.inspect("a").formats, dk.inspect("b").formats) == ({"Label Studio": 4}, {"doccano": 4})
     assert "NAME=HEADER" in dmon("inspect", "mine.tab", "--columns", "satz")[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [
+        ("data/gold.csv", "data/gold.csv"),
+        ("data/gold.csv", "data/../link.csv"),
+        ("link.csv", "data/gold.csv"),
+        ("data", "data/more.jsonl"),
+        ("data", "outside.jsonl"),
+        ("export/a.ann", "export"),
+        ("export/a.ann", "export/a.txt"),
+        ("export", "export"),
+    ],
+)
+@pytest.mark.parametrize("command", ["predict", "convert"])
+def test_an_input_is_never_the_output(dmon, tmp_path, command, source, output):
+    for name in ("data/gold.csv", "outside.jsonl", "export"):
+        dk.write(dk.Document("a", "Go.", [dk.Unit(0, 3, "Go.")]), name)
+    (tmp_path / "link.csv").symlink_to("data/gold.csv")
+    (tmp_path / "data/inside.jsonl").symlink_to("../outside.jsonl")
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    status, _ = dmon(command, source, *(["-o"] if command == "predict" else []), output, "--overwrite")
+    assert "would replace the input" in status
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+def test_every_command_takes_an_encoding(dmon, tmp_path):
+    rows = "".join(f"d{n},1,Café {n}.,\nd{n},2,Now.,1\n" for n in range(4))
+    (tmp_path / "a.csv").write_text(f"document,unit,text,target\n{rows}", "cp850")
+    commands = [["inspect"], ["convert", "b.jsonl"], ["train", "--system", "always-none"]]
+    for name, *rest in commands:
+        assert dmon(name, "a.csv", *rest)[0] != 0
+        assert dmon(name, "a.csv", *rest, "--encoding", "cp850")[0] == 0
+    assert dk.read("b.jsonl")[0].text == "Café 0. Now."
+
+
+@pytest.mark.parametrize(
+    ("name", "ids"), [("comments.csv", ["1", "2", "3"]), ("half-annotated.json", ["1", "2"])]
+)
+def test_predict_answers_every_text(dmon, texts, name, ids):
+    path = Path(__file__).parents[1] / "data/formats/cases" / name
+    assert dmon("predict", path, "-m", "model", "-o", "out.jsonl")[0] == 0
+    assert [doc.id for doc in dk.read("out.jsonl") if doc.units] == ids
+    assert len(dk.read("out.jsonl")[-1].units) == 2
+
+
+def test_score_takes_a_table_of_links(dmon, sample, tmp_path):
+    rows = [f"{doc.id},{k.source},{k.target},{k.label}\n" for doc in sample.splits["dev"] for k in doc.links]
+    (tmp_path / "mine.csv").write_text("document,source,target,label\n" + "".join(rows))
+    dk.write(sample.splits["dev"], "gold.jsonl")
+    for gold in (["sample", "--split", "dev"], ["gold.jsonl"]):
+        assert "link_recall 100.0" in dmon("score", *gold, "mine.csv")[1]
+    assert "mine.csv, line 2: the document" in dmon("score", "sample", "mine.csv")[0]
 
 
 def test_a_label_is_printed_in_any_terminal(dmon, tmp_path, monkeypatch):
@@ -101,7 +156,7 @@ def test_predict_in_int8_writes_what_the_int8_model_gives(dmon, sample, texts):
         (["train", "sample", "--set", "epoch=2"], "Did you mean 'epochs'"),
         (["train", "texts"], "texts"),
         (["predict", "texts", "-m", "texts", "-o", "out"], "not a saved model"),
-        (["predict", "texts", "-m", "model", "-o", "texts"], "exists"),
+        (["predict", "texts", "-m", "model", "-o", "texts"], "the input"),
         (["convert", "nowhere", "out"], "nowhere"),
         (["reproduce", "42"], "Unknown notebook '42'"),
         (["reproduce", "--profile", "gpu"], "Choose from: demo, cpu, paper"),

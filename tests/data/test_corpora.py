@@ -16,6 +16,7 @@ import dmon_kit as dk
 from dmon_kit.data import corpora
 from dmon_kit.data.corpora import Description, description
 from dmon_kit.data.corpora.published import ARCHIVES
+from dmon_kit.data.corpora.splitting import fold_of
 from dmon_kit.data.formats import FormatWarning
 
 COUNTS = {  # documents, units, cells and links, as counted in the published files
@@ -118,7 +119,7 @@ def test_corpora_need_no_heavy_import():
 
 
 def notes(*numbers):
-    return [dk.Document(f"note{n:02}", "A note.", [dk.Unit(0, 7, "A note.")]) for n in numbers]
+    return [dk.Document(f"note{n:02}", f"A note. {n}", [dk.Unit(0, 7, "A note.")]) for n in numbers]
 
 
 def ids(corpus):
@@ -149,7 +150,7 @@ def test_folders_and_files_name_splits(tmp_path, names):
 
 
 def test_a_column_names_splits_and_a_missing_split_comes_from_train(tmp_path):
-    rows = [f"note0{n},1,A note.,{split}\n" for n, split in enumerate(["train", "train", "test"])]
+    rows = [f"note0{n},1,Note {n}.,{split}\n" for n, split in enumerate(["train", "train", "test"])]
     (tmp_path / "a.csv").write_text("document,unit,text,split\n" + "".join(rows))
     found = ids(dk.load_corpus(tmp_path / "a.csv"))
     assert (sorted(found["train"] + found["dev"]), len(found["dev"]), found["test"]) == ([0, 1], 1, [2])
@@ -175,10 +176,28 @@ def test_a_split_without_annotations_is_not_drawn_anew(tmp_path, name, content):
         dk.load_corpus(tmp_path)
 
 
+def test_copies_of_one_text_stay_in_one_split_and_one_fold():
+    docs = notes(*range(20))
+    docs += [dk.Document(f"note{n + 20}", f"{doc.text.upper()}!", []) for n, doc in enumerate(docs)]
+    drawn = [dk.load_corpus(docs, split_seed=seed).splits for seed in range(3)]
+    for splits in [*drawn, *(fold_of(drawn[0], 4, fold) for fold in range(4))]:
+        texts = [{int(doc.id[4:]) % 20 for doc in split} for split in splits.values()]
+        assert all(texts) and sum(map(len, texts)) == 20 and sum(map(len, splits.values())) == 40
+
+
+def test_a_description_follows_edits_in_place():
+    corpus = dk.load_corpus("sample")
+    seen = {corpora.describe(corpus).fingerprint}
+    for edited in (corpus.splits["train"], corpus.splits["dev"][0].links):
+        edited.pop()
+        seen.add(corpora.describe(corpus).fingerprint)
+    assert len(seen) == 3 and corpus.fingerprint != corpora.describe("sample").fingerprint
+
+
 def test_a_corpus_with_headers_of_its_own(tmp_path):
-    (tmp_path / "a.tab").write_text("doc,nr,satz\n" + "".join(f"note{n},1,Ja.\n" for n in range(3)))
+    (tmp_path / "a.tab").write_text("doc,nr,satz\n" + "".join(f"note{n},1,Ja {n}.\n" for n in range(3)))
     corpus = dk.load_corpus(tmp_path / "a.tab", format="csv", columns={"unit": "nr", "text": "satz"})
-    assert [doc.text for docs in corpus.splits.values() for doc in docs] == ["Ja."] * 3
+    assert [doc.text[:2] for docs in corpus.splits.values() for doc in docs] == ["Ja"] * 3
     with pytest.raises(dk.InputError, match="knows how to read 'sample'"):
         dk.load_corpus("sample", format="csv")
 

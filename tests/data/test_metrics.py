@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_score, recall_score
 
 import dmon_kit as dk
 from dmon_kit.data.metrics import confusion, macro_f1
@@ -33,9 +33,11 @@ def test_scores_equal_scikit_learns(sizes, seed, rooted):
     sides = [[np.where(np.eye(n), "none", random.choice(LABELS, (n, n))) for n in sizes] for _ in range(2)]
     gold, predicted = ([document(k, cells, rooted) for k, cells in enumerate(side)] for side in sides)
     y, guess = (np.concatenate([cells.ravel() for cells in side]) for side in sides)
-    scores = dk.score(gold, reversed(predicted))
+    scores = dk.score(gold, reversed(predicted), labels=LABELS[1:])
 
     assert scores["link_f1"] == pytest.approx(100 * f1_score(y != "none", guess != "none", zero_division=0))
+    for name, measure in (("link_precision", precision_score), ("link_recall", recall_score)):
+        assert scores[name] == pytest.approx(100 * measure(y != "none", guess != "none", zero_division=0))
     assert scores["full_f1" if rooted else "macro_f1"] == pytest.approx(
         100 * f1_score(y, guess, average="macro")
     )
@@ -53,7 +55,7 @@ def test_attachment_needs_the_one_right_target():
     empty = document("d", [["none"] * 5] * 5, rooted=True)
     gold = [dk.Link(1, 0, "ROOT"), dk.Link(2, 1, "a"), dk.Link(3, 1, "a"), dk.Link(4, 1, "a")]
     guess = [dk.Link(1, 0, "ROOT"), dk.Link(2, 1, "b"), dk.Link(3, 1, "a"), dk.Link(3, 2, "a")]
-    scores = dk.score([replace(empty, links=gold)], [replace(empty, links=guess)])
+    scores = dk.score([replace(empty, links=gold)], [replace(empty, links=guess)], labels=["b"])
     assert (scores["uas"], scores["las"]) == (50, 25)
 
 
@@ -62,7 +64,7 @@ def test_predictions_must_match_the_gold_documents(sample):
     for predicted, message in [
         (docs[1:], "has no prediction"),
         ([*docs, sample.splits["dev"][0]], "is not among the gold"),
-        ([*docs, docs[0]], "twice"),
+        ([*docs, replace(docs[0], links=[])], "twice"),
         ([replace(docs[0], units=docs[0].units[1:], links=[]), *docs[1:]], "other units"),
     ]:
         with pytest.raises(dk.InputError, match=message):

@@ -2,24 +2,18 @@
 
 import csv
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from dmon_kit.common.errors import InputError
-from dmon_kit.data.document import Document
+from dmon_kit.data.document import Document, relabelled
 from dmon_kit.data.formats import brat, cdcp, microtexts, scidtb
 from dmon_kit.data.formats.report import Report
-from dmon_kit.data.formats.source import File
+from dmon_kit.data.formats.source import File, with_partners
 
 Splits = dict[str, list[Document]]
 
-_LABELS = {
-    "Support": "support",
-    "supports": "support",
-    "Attack": "attack",
-    "Partial-Attack": "attack",
-    "attacks": "attack",
-}
+_LABELS = {"Support": "support", "supports": "support"}
+_LABELS |= dict.fromkeys(["Attack", "Partial-Attack", "attacks"], "attack")
 
 
 @dataclass(frozen=True)
@@ -32,35 +26,18 @@ class Archive:
     terms: str = ""  # to accept before a download
 
 
-@dataclass(frozen=True)
-class Published:
-    """How to read one corpus."""
-
-    parse: Callable[[list[File], str], Splits]  # its files and a protocol -> its splits
-    protocols: dict[str, list[str]]  # the `ARCHIVES` that each needs
-
-
 def _read(files: list[File], pattern: str, reader: Callable[..., Iterable[Document]]) -> list[Document]:
     """Read the files whose paths end like `pattern`. The notes are known quirks, and are not shown."""
-    by_path, report = {file.path: file for file in files}, Report()
-    docs: list[Document] = []
-    for file in by_path.values():
-        if file.path.match(pattern):
-            with report.at(file):
-                if reader in (scidtb.read, microtexts.read):
-                    docs += reader(file, report)
-                elif text := by_path.get(file.path.with_name(f"{file.id}.txt")):
-                    docs += reader(file, text, report)
-                else:
-                    raise InputError(f"{file.id}.txt is missing. Get the corpus again.")
+    files = list({file.path: file for file in files}.values())  # two parts may share an archive
+    report, docs = Report(), list[Document]()
+    for file in with_partners({file: "*.txt" for file in files if file.path.match(pattern)}, files):
+        with report.at(file):
+            docs += reader(file, report)
     return docs
 
 
 def _brat(files: list[File], folder: str) -> list[Document]:
-    return [
-        replace(doc, links=[replace(link, label=_LABELS.get(link.label, link.label)) for link in doc.links])
-        for doc in _read(files, f"{folder}/*.ann", brat.read)
-    ]
+    return [relabelled(doc, _LABELS, {}) for doc in _read(files, f"{folder}/*.ann", brat.read)]
 
 
 def _with_dev(train: list[Document], test: list[Document]) -> Splits:
@@ -95,7 +72,7 @@ def _essays(files: list[File], protocol: str) -> Splits:
 def _microtexts(files: list[File], protocol: str) -> Splits:
     """Split each part by itself, so that a text is in the same split in English and in German."""
     splits: Splits = {"train": [], "dev": [], "test": []}
-    for part in PUBLISHED["microtexts"].protocols[protocol]:
+    for part in PROTOCOLS["microtexts"][protocol]:
         docs = sorted(_read(files, ARCHIVES[part].marker, microtexts.read), key=lambda doc: doc.id)
         for i, doc in enumerate(docs):
             splits[{0: "test", 3: "dev"}.get(i % 7, "train")].append(doc)
@@ -141,12 +118,18 @@ ARCHIVES = {
         marker="corpus/micro_c*.xml",
     ),
 }
-PUBLISHED = {
-    "abstrct": Published(_abstrct, {"paper": ["abstrct"]}),
-    "cdcp": Published(_cdcp, {"paper": ["cdcp"], "merged": ["cdcp"]}),
-    "scidtb": Published(_scidtb, {"paper": ["scidtb"]}),
-    "essays": Published(_essays, {"paper": ["essays"]}),
-    "microtexts": Published(
-        _microtexts, {"paper": ["microtexts", "microtexts-part2"], "german": ["microtexts-german"]}
-    ),
+# How the files of a corpus become its splits, under a protocol.
+PARSERS = {
+    "abstrct": _abstrct,
+    "cdcp": _cdcp,
+    "scidtb": _scidtb,
+    "essays": _essays,
+    "microtexts": _microtexts,
+}
+PROTOCOLS = {  # a corpus -> its protocols -> the `ARCHIVES` that each needs
+    "abstrct": {"paper": ["abstrct"]},
+    "cdcp": {"paper": ["cdcp"], "merged": ["cdcp"]},
+    "scidtb": {"paper": ["scidtb"]},
+    "essays": {"paper": ["essays"]},
+    "microtexts": {"paper": ["microtexts", "microtexts-part2"], "german": ["microtexts-german"]},
 }

@@ -1,30 +1,35 @@
 """A user's documents as a corpus: with the splits that they have, split by a seed, or in folds."""
 
 import hashlib
+import os
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from dmon_kit.common.errors import InputError
+from dmon_kit.common.files import find_path
 from dmon_kit.data.document import Document
-from dmon_kit.data.formats.reading import Found, find, unify_labels
-from dmon_kit.data.formats.recognition import PLAIN, by_name
+from dmon_kit.data.formats.reading import Found, Source, find, name_of, unify_labels
+from dmon_kit.data.formats.recognition import PLAIN, SUFFIXES
 from dmon_kit.data.formats.report import Report, show
 from dmon_kit.data.formats.selection import Choices
 from dmon_kit.data.formats.source import File, list_files, stem
+from dmon_kit.data.formats.table_layouts import TEXTS
 
 HELD_OUT = 0.15  # of the documents, for `dev` and again for `test`
 _NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _NAMES |= dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev")
 
 
-def read_splits(path: Path, seed: int, report: Report, choices: Choices) -> dict[str, list[Document]]:
+def read_splits(source: Source, seed: int, report: Report, choices: Choices) -> dict[str, list[Document]]:
     """Return train, dev and test. A split that the files do not name is drawn from `train`."""
-    found = list(find(path, report, choices))
-    annotated = [one for one in found if one.reader.title != PLAIN]
+    found, path = list(find(source, report, choices)), name_of(source)
+    annotated = [one for one in found if one.doc.units or report.formats[str(one.file)] not in (PLAIN, TEXTS)]
     if not any(one.doc.units for one in annotated):
         raise InputError(f"{path}: no document has units, so there is nothing to learn. Use annotated files.")
     if texts := len(found) - len(annotated):
@@ -39,29 +44,31 @@ def read_splits(path: Path, seed: int, report: Report, choices: Choices) -> dict
             raise InputError(f"{path}: has only dev and test documents. Add a split named train.")
         report.note(f"{path}: no split is named train, so the documents outside dev and test were taken.")
         names = [name or "train" for name in names]
-    _refuse_unread_splits(path, annotated, {"dev", "test"} - set(names))
+    if isinstance(source, str | os.PathLike) and (missing := {"dev", "test"} - set(names)):
+        _refuse_unread_splits(find_path(source), annotated, missing)
     splits: dict[str, list[Document]] = {"train": [], "dev": [], "test": []}
-    for one, name, doc in zip(
-        annotated, names, unify_labels([one.doc for one in annotated], report), strict=True
-    ):
+    docs = unify_labels([one.doc for one in annotated], report)
+    for one, name, doc in zip(annotated, names, docs, strict=True):
         if name is None:
             raise InputError(f"{one.file}: {show(doc.id)} is in no split. Put it in train, dev or test.")
         splits[name].append(doc)
     for name, docs in splits.items():
-        if twice := [id for id, count in Counter(doc.id for doc in docs).items() if count > 1]:
-            raise InputError(
-                f"{path}: the id {show(twice[0])} is used twice in {name}. Rename or remove one."
-            )
+        for id in (id for id, count in Counter(doc.id for doc in docs).items() if count > 1):
+            raise InputError(f"{path}: the id {show(id)} is used twice in {name}. Rename or remove one.")
 
     # A hash, unlike a random generator, gives the same order in every version of Python.
-    train = sorted(splits["train"], key=lambda doc: hashlib.sha256(f"{seed} {doc.id!a}".encode()).digest())
-    size = max(1, round(HELD_OUT * len(train)))
-    for name in ("dev", "test"):
-        if not splits[name]:
-            splits[name], train = train[:size], train[size:]
-    if not train:
-        raise InputError(f"{path}: too few documents for train, dev and test. Give at least three.")
-    return splits | {"train": train}
+    groups = _copies(sorted(splits["train"], key=lambda doc: _hash(f"{seed} {doc.id!a}")))
+    shared = groups.keys() & _copies(splits["dev"] + splits["test"]).keys()
+    if shared:
+        report.note(f"{path}: {len(shared)} texts of the given dev or test split are also in train.")
+    free, size = [key for key in groups if key not in shared], max(1, round(HELD_OUT * len(splits["train"])))
+    for name in [name for name in ("dev", "test") if not splits[name]]:
+        while free and len(splits[name]) < size:
+            splits[name] += groups.pop(free.pop(0))
+    splits["train"] = [doc for group in groups.values() for doc in group]
+    if not all(splits.values()):
+        raise InputError(f"{path}: too few texts for train, dev and test. Give at least three that differ.")
+    return splits
 
 
 def fold_of(splits: dict[str, list[Document]], folds: int, fold: int) -> dict[str, list[Document]]:
@@ -75,10 +82,8 @@ def fold_of(splits: dict[str, list[Document]], folds: int, fold: int) -> dict[st
         for doc in docs:
             if by_id.setdefault(doc.id, doc).text != doc.text:
                 by_id[f"{name}/{doc.id}"] = replace(doc, id=f"{name}/{doc.id}")
-    texts: dict[bytes, list[Document]] = {}
-    for doc in by_id.values():
-        texts.setdefault(hashlib.sha256(ascii("".join(doc.text.split())).encode()).digest(), []).append(doc)
-    groups = [texts[key] for key in sorted(texts)]
+    ordered = sorted(by_id.values(), key=lambda doc: _hash(ascii("".join(doc.text.split()))))
+    groups = list(_copies(ordered).values())
     rest = [group for k, group in enumerate(groups) if k % folds != fold]
     if len(groups) < max(folds, 4):
         raise InputError(f"{len(groups)} texts are too few for {folds} folds. Add some, or use fewer folds.")
@@ -88,6 +93,19 @@ def fold_of(splits: dict[str, list[Document]], folds: int, fold: int) -> dict[st
         name: sorted((doc for group in part for doc in group), key=lambda doc: doc.id)
         for name, part in parts.items()
     }
+
+
+def _copies(docs: Iterable[Document]) -> dict[str, list[Document]]:
+    """Group the documents whose texts differ only in case, spacing or punctuation, in their order."""
+    groups: dict[str, list[Document]] = {}
+    for doc in docs:
+        letters = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", doc.text).casefold())
+        groups.setdefault(letters or doc.text, []).append(doc)
+    return groups
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
 
 
 def _named_splits(found: list[Found]) -> list[str | None]:
@@ -113,7 +131,7 @@ def _refuse_unread_splits(path: Path, annotated: list[Found], missing: set[str])
         for one in annotated
         for place in (*one.file.path.parents, one.file.path.parent / stem(one.file.path))
     }
-    for file in filter(by_name, files):
+    for file in (file for file in files if file.ends_in(SUFFIXES)):
         place = PurePosixPath(*file.path.parts[:shared])
         for part in (*file.path.parent.parts, stem(file.path))[shared:]:
             place /= part

@@ -14,7 +14,7 @@ from pydantic import AliasChoices, AliasPath, Field
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
 from dmon_kit.data.formats import records
-from dmon_kit.data.formats.draft import Draft
+from dmon_kit.data.formats.draft import Draft, joined
 from dmon_kit.data.formats.offsets import same_words
 from dmon_kit.data.formats.report import Report, show
 from dmon_kit.data.formats.source import File
@@ -28,6 +28,10 @@ SCHEMES = {  # the type of a scheme node -> the link's label, and the node's tex
 _Spans = dict[str, tuple[int, int]]
 
 
+def _in_aif(key: str) -> AliasChoices:
+    return AliasChoices(AliasPath("AIF", key), key)
+
+
 class _Node(records.Record):
     id: str = Field(alias="nodeID")
     type: str
@@ -39,9 +43,15 @@ class _Edge(records.Record):
     target: str = Field(alias="toID")
 
 
+class _Locution(records.Record):
+    id: str | None = Field(None, alias="nodeID")
+    start: str | None = None  # when it was said
+
+
 class _File(records.Record):
-    nodes: list[_Node] = Field(validation_alias=AliasChoices(AliasPath("AIF", "nodes"), "nodes"))
-    edges: list[_Edge] = Field(validation_alias=AliasChoices(AliasPath("AIF", "edges"), "edges"))
+    nodes: list[_Node] = Field(validation_alias=_in_aif("nodes"))
+    edges: list[_Edge] = Field(validation_alias=_in_aif("edges"))
+    locutions: list[_Locution] | None = Field(None, validation_alias=_in_aif("locutions"))
     text: str | None = Field(None, validation_alias=AliasChoices(AliasPath("text", "txt"), "text"))
 
 
@@ -50,6 +60,7 @@ class _Graph:
 
     def __init__(self, data: _File, report: Report) -> None:
         self.nodes: dict[str, _Node] = {}
+        self.times = {locution.id: locution.start or "" for locution in data.locutions or []}
         for node in data.nodes:
             first = self.nodes.setdefault(node.id, node)
             if (first.type, first.text) != (node.type, node.text):
@@ -74,6 +85,32 @@ class _Graph:
         """Return the utterances that put an I-node forward."""
         acts = (node for node in self.before[id] if node.type == "YA")
         return [node for act in acts for node in self.before[act.id] if node.type == "L"]
+
+    def spoken_order(self) -> list[str]:
+        """Return the I-nodes as they were said: by the transitions between locutions, and then by time.
+
+        A node without a locution follows the one before it in the file.
+        """
+        import networkx as nx
+
+        dialogue = {
+            id: i for i, (id, node) in enumerate(self.nodes.items()) if node.type in ("L", "TA", "YA")
+        }
+        steps = nx.DiGraph(
+            {id: [node.id for node in self.after[id] if node.id in dialogue] for id in dialogue}
+        )
+        groups = nx.condensation(steps)  # transitions may run in a circle
+
+        def priority(group: int) -> tuple[str, int]:
+            said = [id for id in groups.nodes[group]["members"] if self.nodes[id].type == "L"]
+            return min(((self.times.get(id, ""), dialogue[id]) for id in said), default=("", -1))
+
+        turn_of = {group: i for i, group in enumerate(nx.lexicographical_topological_sort(groups, priority))}
+        turns, last = {}, -1
+        for id in (id for id, node in self.nodes.items() if node.type == "I"):
+            own = [turn_of[groups.graph["mapping"][node.id]] for node in self.locutions(id)]
+            turns[id] = last = min(own, default=last)
+        return sorted(turns, key=turns.__getitem__)
 
 
 class _Highlights(HTMLParser):
@@ -105,30 +142,27 @@ class _Highlights(HTMLParser):
                 self.spans[id] = (self.spans.get(id, (start,))[0], self.text.tell())
 
 
-def read(file: File, txt: File | None, report: Report) -> Iterator[Document]:
+def read(file: File, report: Report) -> Iterator[Document]:
     """Yield each graph as a document. AIFdb keeps the analysed text in a .txt file beside the graph."""
     graphs = list(records.each(file, report))
     for number, (place, value) in enumerate(graphs, 1):
         with report.at(place if graphs[1:] else file):
             data = records.validate(_File, value)
             graph, marked = _Graph(data, report), _Highlights(data.text or "")
-            text = marked.text.getvalue() or (txt.text() if txt else "")
-            draft = _units(
-                f"{file.id}-{number}" if graphs[1:] else file.id, graph, text, marked.spans, report
-            )
+            text = marked.text.getvalue() or (file.partner.text() if file.partner else "")
+            id = f"{file.id}-{number}" if graphs[1:] else file.id
+            draft = _units(id, graph, text, marked.spans, report)
             for node in graph.nodes.values():
                 if node.type in SCHEMES:
                     _add_links(draft, node, graph)
             if others := {node.type for node in graph.nodes.values()} - {"I", *SCHEMES}:
-                report.note(
-                    f"the nodes of the types {show(sorted(others))} are no units or links, and were left out."
-                )
+                report.note(f"the nodes of the types {show(sorted(others))} are no units or links.")
             yield draft.finish()
 
 
 def _units(id: str, graph: _Graph, text: str, highlights: _Spans, report: Report) -> Draft:
     """Place the I-nodes in the text. Unless all are found there, their own words become the text."""
-    said = {node.id: node.text or "" for node in graph.nodes.values() if node.type == "I"}
+    said = {key: graph.nodes[key].text or "" for key in graph.spoken_order()}
     spans: _Spans = {}
     starts, start, end = {}, 0, 0
     for key in said:
@@ -141,15 +175,13 @@ def _units(id: str, graph: _Graph, text: str, highlights: _Spans, report: Report
                 f"{len(said) - len(spans)} of its {len(said)} I-nodes are not in the analysed text, "
                 "so the document's text is the I-nodes, joined by spaces."
             )
-        text = ""
-        for key in sorted(said, key=starts.__getitem__):
-            words = said[key].strip()
-            text += " " * bool(text and words) + words
-            spans[key] = (len(text) - len(words), len(text))
-    draft = Draft(id, text, list(said), report, from_tool=True)
+        words = {key: said[key].strip() for key in sorted(said, key=starts.__getitem__)}
+        text, spans = joined({key: words[key] for key in words if words[key]})
+        spans |= {key: (0, 0) for key in words if not words[key]}
+    draft = Draft(id, text, said, report, from_tool=True)
     for key, (start, end) in spans.items():
         reworded = not same_words(text[start:end], said[key])
-        draft.add_unit(key, start, end, None, {"proposition": said[key]} if reworded else {})
+        draft.add_unit(key, (start, end), None, {"proposition": said[key]} if reworded else {})
     return draft
 
 
@@ -159,9 +191,8 @@ def _locate(nodes: list[_Node], text: str, highlights: _Spans, after: int) -> tu
         if node.id in highlights:
             return highlights[node.id]
     for node in nodes:
-        words = (
-            (node.text or "").split(":", 1)[-1] if node.type == "L" else node.text or ""
-        )  # after the speaker
+        words = node.text or ""
+        words = words.split(":", 1)[-1] if node.type == "L" else words  # after the speaker's name
         pattern = re.compile(r"\s+".join(map(re.escape, words.split())))
         if words.strip() and (match := pattern.search(text, after) or pattern.search(text)):
             return match.span()

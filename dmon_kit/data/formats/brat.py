@@ -38,10 +38,10 @@ class _Line(NamedTuple):
     fields: tuple[str, ...]
 
 
-def read(ann: File, txt: File, report: Report) -> Iterator[Document]:
+def read(ann: File, report: Report) -> Iterator[Document]:
     """Yield the one document of a pair of files."""
     lines, keys = _parse(ann, report)
-    draft = Draft(ann.id, txt.text(), keys, report)
+    draft = Draft(ann.id, ann.partner_text(), keys, report, from_tool=True)
 
     def agrees(ruler: Ruler) -> list[bool]:
         return [same_words(_covered(draft.text, _fragments(t, ruler)), t.fields[2]) for t in lines["T"]]
@@ -136,7 +136,7 @@ def _add_unit(draft: Draft, span: _Line, ruler: Ruler) -> None:
         draft.report.note(
             f"{span.key} is in fragments, and was read as one unit with the words between them."
         )
-    draft.add_unit(span.key, start, end, None if label == UNTYPED else _unescape(label))
+    draft.add_unit(span.key, (start, end), None if label == UNTYPED else _unescape(label))
 
 
 def _escape(label: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.data.document import Document
+from dmon_kit.data.document import RELATED, Document
 from dmon_kit.data.formats import records
-from dmon_kit.data.formats.draft import RELATED, Draft
+from dmon_kit.data.formats.draft import Draft
 from dmon_kit.data.formats.report import Report
 from dmon_kit.data.formats.source import File
 
@@ -23,35 +23,26 @@ class _Annotation(BaseModel):
     evidences: list[tuple[tuple[int, int], int]] | None
 
 
-def read(ann: File, txt: File, report: Report, *, merged: bool = False) -> Iterator[Document]:
+def read(ann: File, report: Report, *, merged: bool = False) -> Iterator[Document]:
     """Yield the one document of a pair of files. Each source in a range gets a link, unless `merged`."""
     data = records.validate(_Annotation, records.parse(ann.text()))
     n = len(data.prop_offsets)
     if len(data.prop_labels) != n:
-        raise InputError(
-            f"has {n} prop_offsets but {len(data.prop_labels)} prop_labels. Give one label each."
-        )
-    draft = Draft(ann.id, txt.text(), list(range(n)), report)
+        raise InputError(f"has {n} prop_offsets but {len(data.prop_labels)} prop_labels. Give one each.")
+    draft = Draft(ann.id, ann.partner_text(), range(n), report)
     spans = [(*offsets, label) for offsets, label in zip(data.prop_offsets, data.prop_labels, strict=True)]
-    ranges = []
-    for (first, last), target in (data.reasons or []) + (data.evidences or []):
-        with report.at(ann):
-            if not 0 <= first <= last < n:
-                raise InputError(f"the sources {first}-{last} are not among its {n} units. Correct the link.")
-            ranges.append((first, last, target))
+    ranges = [(*sources, target) for sources, target in (data.reasons or []) + (data.evidences or [])]
+    for first, last, _ in ranges:
+        if not 0 <= first <= last < n:
+            raise InputError(f"the sources {first}-{last} are not among its {n} units. Correct the link.")
     pairs = {(source, target) for first, last, target in ranges for source in range(first, last + 1)}
-    if merged:
-        units, pairs = _merge(spans, ranges)
-    else:
-        units = dict(enumerate(spans))
+    units, pairs = _merge(spans, ranges) if merged else (dict(enumerate(spans)), pairs)
     for i, (start, end, label) in units.items():
-        with report.at(ann):
-            piece = draft.text[start:end] if start >= 0 else ""
-            before, after = len(piece) - len(piece.lstrip()), len(piece) - len(piece.rstrip())
-            draft.add_unit(i, start + before, end - after, label)
+        piece = draft.text[start:end] if start >= 0 else ""
+        before, after = len(piece) - len(piece.lstrip()), len(piece) - len(piece.rstrip())
+        draft.add_unit(i, (start + before, end - after), label)
     for source, target in sorted(pairs):
-        with report.at(ann):
-            draft.add_link(source, target, RELATED)
+        draft.add_link(source, target, RELATED)
     yield draft.finish()
 
 

@@ -6,7 +6,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -56,25 +55,31 @@ def read(file: File, report: Report, columns: Columns, *, label_studio: bool = F
 
     Label Studio writes one `-DOCSTART-` for the whole file, so there a blank line always ends a document.
     """
-    markers = [marker[0] for line in file.lines() if (marker := NEW_DOCUMENT.match(line.strip()))]
-    layout = Layout.of(list(islice(file.lines(), 5000)), columns)
+    lines = list(file.lines())
+    markers = [marker[0] for line in lines if (marker := NEW_DOCUMENT.match(line.strip()))]
+    layout = Layout.of(lines[:5000], columns)
     if layout.other_tags and "tag" not in columns:
         report.note(
             f"has tags in several columns, and those of column {layout.width + layout.tag + 1} were read. "
             f"To choose, pass columns={{'tag': {layout.other_tags}}} (--columns tag={layout.other_tags})."
         )
-    blocks = _blocks(file, layout, bool(markers) and not label_studio, report)
-    first = list(islice(blocks, 2))
-    if markers == ["-DOCSTART-"] and len(first) == 1 and any(row.space == "\n" for row in first[0].rows[1:]):
+    blocks = list(_blocks(file, layout, bool(markers) and not label_studio, report))
+    if (
+        markers == ["-DOCSTART-"]
+        and len(blocks) == 1
+        and any(row.space == "\n" for row in blocks[0].rows[1:])
+    ):
         report.note(
             "has one -DOCSTART-, and was read as one document. If each blank line ends a document, "
             "pass format='label-studio-conll' (--input-format)."
         )
-    for number, block in enumerate(chain(first, blocks), 1):
+    tags = {row.tag[2:] for block in blocks if not block.metadata for row in block.rows}  # not an export's
+    respelt = _respellings(tags, report)
+    for number, block in enumerate(blocks, 1):
         if block.id is None:
-            block.id = f"{file.id}-{number}" if len(first) > 1 else file.id
+            block.id = f"{file.id}-{number}" if len(blocks) > 1 else file.id
         with report.at(file, block.line):
-            yield _document(block, file, report)
+            yield _document(block, file, {} if block.metadata else respelt, report)
 
 
 def _blocks(file: File, layout: Layout, marked: bool, report: Report) -> Iterator[_Block]:
@@ -100,16 +105,14 @@ def _blocks(file: File, layout: Layout, marked: bool, report: Report) -> Iterato
         yield block
 
 
-def _document(block: _Block, file: File, report: Report) -> Document:
+def _document(block: _Block, file: File, respelt: dict[str, str], report: Report) -> Document:
     text = "".join(row.space + row.token for row in block.rows if row.token)[1:]
     attributes: Any = {}
     if block.metadata:
         with report.at(file, block.metadata[0]):
             given = records.parse_attributes(block.metadata[1])
             if not isinstance(given.get("text"), str) or not isinstance(given.get("attributes", {}), dict):
-                raise InputError(
-                    'needs a "text", and "attributes" must be an object. Correct or remove the line.'
-                )
+                raise InputError('needs a "text", and "attributes" must be an object. Correct the line.')
             text, attributes = given["text"], given.get("attributes")
 
     spans: list[_Span] = []
@@ -117,9 +120,7 @@ def _document(block: _Block, file: File, report: Report) -> Document:
     for number, _, token, whole_tag, extra in block.rows:
         if (start := text.find(token, end)) < 0:
             report.place = f"{file}, line {number}"
-            raise InputError(
-                f"{show(token)} is not next in the `{_METADATA.strip()}` line. Remove that line."
-            )
+            raise InputError(f"{show(token)} is not next in the `{_METADATA}` line. Remove that line.")
         end, kind, tag = start + len(token), whole_tag[0], whole_tag[2:]
         if kind in "IEL" and inside and tag in ("", spans[-1].tag, spans[-1].tag.partition(":")[0]):
             if spans[-1].start == spans[-1].end:  # it began with a blank token
@@ -132,25 +133,30 @@ def _document(block: _Block, file: File, report: Report) -> Document:
                     report.note(f"{show(whole_tag)} continues no unit, and was read as beginning one.")
         inside = kind in "BI"
 
-    draft = Draft(block.id or "", text, list(range(1, len(spans) + 1)), report)
+    draft = Draft(block.id or "", text, range(1, len(spans) + 1), report)
     for key, span in enumerate(spans, 1):
         with report.at(file, span.line):
-            if not block.metadata:  # an export's types are as they stand
-                span.tag = _with_colons(span.tag, report)
+            span.tag = respelt.get(span.tag, span.tag)
             _add(draft, key, span)
     return draft.finish(attributes)
 
 
-def _with_colons(tag: str, report: Report) -> str:
-    """Respell a link that is written with hyphens, as in `premise-support-1`."""
-    if not (parts := re.fullmatch(r"([^:]+?)-([^\W\d]+)-([+-]?[0-9]{1,9})", tag)):
-        return tag
-    respelt = f"{parts[1]}:{parts[3]}:{parts[2]}"
-    if re.fullmatch(r"(?i)(support|attack)s?", parts[2]):
-        report.note(f"the tag {show(tag)} was read as {show(respelt)}: a link whose number counts units on.")
-        return respelt
-    report.note(f"the tag {show(tag)} was read as a type. If it holds a link, write it {show(respelt)}.")
-    return tag
+def _respellings(tags: set[str], report: Report) -> dict[str, str]:
+    """Respell links that are written with hyphens, as in `premise-detail--2` and `claim-none-0`.
+
+    A type such as `step-one-2` looks alike, so some tag of the file must be unmistakably a link.
+    """
+    parts = [
+        match for tag in sorted(tags) if (match := re.fullmatch(r"([^:]+?)-([^\W\d]+)-([+-]?\d{1,9})", tag))
+    ]
+    respelt = {one[0]: f"{one[1]}:{one[3]}:{one[2]}" if int(one[3]) else one[1] for one in parts}
+    linked = any(re.search(r"(?i)-(supports?|attacks?|none)-|--\d", tag) for tag in respelt)
+    for tag, link in respelt.items():
+        if linked:
+            report.note(f"the tag {show(tag)} was read as {show(link)}, whose number counts units onwards.")
+        else:
+            report.note(f"the tag {show(tag)} was read as a type. If it holds a link, write it {show(link)}.")
+    return respelt if linked else {}
 
 
 def _add(draft: Draft, key: int, span: _Span) -> None:
@@ -165,7 +171,7 @@ def _add(draft: Draft, key: int, span: _Span) -> None:
             raise InputError(f"cannot read the tag {show(span.tag)}. Write it like B-Premise:-1:Support.")
         else:
             attributes["Stance"] = word
-    draft.add_unit(key, span.start, span.end, None if label == UNTYPED else label, attributes)
+    draft.add_unit(key, (span.start, span.end), None if label == UNTYPED else label, attributes)
 
 
 def write(docs: Iterable[Document], path: Path, losses: Losses) -> None:

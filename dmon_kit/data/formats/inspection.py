@@ -1,11 +1,10 @@
 """Counting what a path holds, and listing every problem in it."""
 
-import os
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from dmon_kit.data.formats.reading import find, unify_labels
+from dmon_kit.data.formats.reading import Source, find, name_of, unify_labels
 from dmon_kit.data.formats.report import Report, grouped
 from dmon_kit.data.formats.selection import Choices
 
@@ -24,7 +23,7 @@ class Inspection:
     link_labels: dict[str, int]
     errors: list[str]  # each would stop `read`
     notes: list[str]  # what `read` repairs or leaves out
-    files: dict[str, str] = field(default_factory=dict)  # file -> the format that it was taken for
+    files: dict[str, str]  # file -> the format that it was taken for
 
     @property
     def ok(self) -> bool:
@@ -44,11 +43,7 @@ class Inspection:
             lines += ["", f"Read as {format} ({len(files):,}):", *(f"  {file}" for file in files[:10]), *rest]
         for title, problems in (("Errors", self.errors), ("Notes", self.notes)):
             if problems:
-                lines += [
-                    "",
-                    f"{title} ({len(problems):,}):",
-                    *(f"  {problem}" for problem in grouped(problems)),
-                ]
+                lines += ["", f"{title} ({len(problems):,}):", *(f"  {line}" for line in grouped(problems))]
         if not self.errors and not self.notes:
             lines += ["", "No problems found."]
         return "\n".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
@@ -60,21 +55,19 @@ def _listed(counts: dict[str, int]) -> str:
     return f" ({', '.join(shown[:40] + rest)})" if counts else ""
 
 
-def inspect(path: str | os.PathLike[str], format: str | None = None, **options: Any) -> Inspection:
+def inspect(path: Source, format: str | None = None, **options: Any) -> Inspection:
     """Read a path to its end as `read` would with these options, whatever is wrong, and say what it holds."""
     report = Report(strict=False)
     found = list(find(path, report, Choices(format, **options)))
     docs = unify_labels([doc for doc, _, _ in found], report)
     return Inspection(
-        path=str(path),
-        formats=dict(Counter(reader.title for _, _, reader in found)),
+        path=name_of(path),
+        formats=dict(Counter(report.formats[str(file)] for _, file, _ in found)),
         documents=len(docs),
         units=sum(len(doc.units) for doc in docs),
         links=sum(len(doc.links) for doc in docs),
         longest=max((len(doc.units) for doc in docs), default=0),
-        unit_types=dict(
-            Counter(unit.label for doc in docs for unit in doc.units if unit.label).most_common()
-        ),
+        unit_types=dict(Counter(u.label for doc in docs for u in doc.units if u.label).most_common()),
         link_labels=dict(Counter(link.label for doc in docs for link in doc.links).most_common()),
         errors=report.errors,
         notes=report.notes,

@@ -44,7 +44,7 @@ class _Document(records.Record):
 
 def read(file: File, report: Report) -> Iterator[Document]:
     """Yield the documents line by line. One JSON array of them, or one indented document, works too."""
-    if file.path.suffix.lower() == ".json" and not any('"text"' in line for line in file.lines()):
+    if file.path.suffix.lower() == ".json" and '"text"' not in file.text():
         raise NoDocumentsError('holds no record with a "text".')
     for place, record in records.each(file, report):
         with report.at(place):
@@ -63,15 +63,13 @@ def _document(value: Any, report: Report) -> Document:
             f"the unknown keys {show(sorted(extra))} were left out{unread}. "
             'Annotations go under "units" and "links", and keys of your own under "attributes".'
         )
-    draft = Draft(str(record.id), record.text, list(range(len(units))), report)
+    draft = Draft(str(record.id), record.text, range(len(units)), report)
     for i, unit in enumerate(units):
-        with report.at(report.place):
-            if unit.text not in (None, record.text[unit.start : unit.end]):
-                raise InputError(f"the unit {i} differs from the text at its offsets. Correct them.")
-            draft.add_unit(i, unit.start, unit.end, unit.label, unit.attributes, unit.confidence)
+        if unit.text not in (None, record.text[unit.start : unit.end]):
+            report.error(f"the unit {i} differs from the text at its offsets. Correct them.")
+        draft.add_unit(i, (unit.start, unit.end), unit.label, unit.attributes, unit.confidence)
     for link in links:
-        with report.at(report.place):
-            draft.add_link(link.source, link.target, link.label, link.confidence)
+        draft.add_link(link.source, link.target, link.label, link.confidence)
     return draft.finish(record.attributes)
 
 

@@ -1,6 +1,8 @@
 """Label Studio's JSON: tasks, each with its `data` and with annotations or predictions of it."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +17,11 @@ from dmon_kit.data.formats.offsets import Ruler, best_ruler, position, same_word
 from dmon_kit.data.formats.report import Report, show
 from dmon_kit.data.formats.sheets import Columns
 from dmon_kit.data.formats.source import File
+
+_AUTHOR = AliasChoices(
+    *(AliasPath("completed_by", key) for key in ("email", "id")), "completed_by", "model_version"
+)
+_ADDRESS = re.compile(r"(/data/(upload|local-files)/|(https?|s3|gs|azure-blob)://)\S+")
 
 
 class _Span(records.Record):
@@ -40,15 +47,7 @@ class _Relation(records.Record):
 
 
 class _Annotation(records.Record):
-    author: str | None = Field(
-        None,
-        validation_alias=AliasChoices(
-            AliasPath("completed_by", "email"),
-            AliasPath("completed_by", "id"),
-            "completed_by",
-            "model_version",
-        ),
-    )
+    author: str | None = Field(None, validation_alias=_AUTHOR)
     was_cancelled: bool = False
     updated_at: str | None = None
     result: list[dict[str, Any]]
@@ -69,30 +68,31 @@ class _Task(records.Record):
         return sorted(kept, key=lambda one: one.updated_at or "")
 
 
-def read(file: File, report: Report, columns: Columns, annotator: str | None) -> Iterator[Document]:
-    """Yield a document for each annotated task. Predictions count only in a file without annotations."""
-    tasks = {}
-    for place, value in records.each(file, report):
-        with report.at(place):
-            tasks[place] = records.validate(_Task, value)
-    predicted = not any(task.versions(False) for task in tasks.values())
+def read(
+    file: File, report: Report, columns: Columns, annotator: str | None, wanted: str
+) -> Iterator[Document]:
+    """Yield a document for each task that has what is `wanted`. Predictions never pass for annotations."""
+    tasks = records.validated(_Task, file, report)
+    annotated, has_predictions = (
+        any(task.versions(kind) for task in tasks.values()) for kind in (False, True)
+    )
+    predicted = has_predictions and (not annotated or (wanted == "predictions" and annotator is None))
+    exported = any(task.annotations is not None for task in tasks.values())  # by the tool, and not by the kit
+    if predicted and (wanted == "annotations" or (wanted == "any" and exported)):
+        raise InputError(
+            "holds predictions, but no submitted annotation. Submit some tasks, and export again."
+        )
     versions = {place: task.versions(predicted) for place, task in tasks.items()}
     _check(list(versions.values()), annotator)
-    if predicted and any(versions.values()) and any(task.annotations is not None for task in tasks.values()):
-        report.note("has no submitted annotation, so its predictions were read.")
-    marked = any(versions.values())
     for number, (place, task) in enumerate(tasks.items(), 1):
         with report.at(place):
             own = [one for one in versions[place] if annotator in (None, one.author)]
-            if not own and marked and not predicted:
-                report.note(
-                    f"has no annotation{f' by {show(annotator)}' if annotator else ''}, and was left out."
-                )
+            if not own and annotated and not predicted and wanted != "texts":
+                whose = f" by {show(annotator)}" if annotator else ""
+                report.note(f"has no annotation{whose}, and was left out.")
                 continue
             if len(own) > 1:
-                report.note(
-                    f"was annotated {len(own)} times by {show(own[0].author)}, and the latest counts."
-                )
+                report.note(f"was annotated {len(own)} times by {show(own[0].author)}; the latest counts.")
             data = dict(task.data)
             id = data.pop(str(columns.get("document", "document")), None)
             if id is None and "document" in columns:
@@ -109,10 +109,11 @@ def _check(tasks: list[list[_Annotation]], annotator: str | None) -> None:
         raise unknown("annotator", annotator, authors)
     if annotator is None and any(len({one.author for one in versions}) > 1 for versions in tasks):
         raise annotators.several(authors)
-    kinds = {str(part.get("type")) for versions in tasks for one in versions for part in one.result}
-    if kinds and "labels" not in kinds:
+    parts = [part for versions in tasks for one in versions for part in one.result]
+    kinds = {"HyperText" if "'startOffset':" in str(part) else str(part.get("type")) for part in parts}
+    if "HyperText" in kinds or (kinds and "labels" not in kinds):
         raise InputError(
-            f"holds only annotations of the kinds {show(sorted(kinds))}. "
+            f"is an export of Label Studio with only annotations of the kinds {show(sorted(kinds))}. "
             "The kit reads spans that were marked with <Labels> on a <Text>."
         )
 
@@ -130,6 +131,11 @@ def _pop_text(data: dict[str, Any], columns: Columns) -> str:
 
 def _draft(id: str, text: str, result: list[dict[str, Any]], predicted: bool, report: Report) -> Draft:
     """Gather one version of a task. A score that a corrected region still carries is no confidence."""
+    if _ADDRESS.fullmatch(text) and (result or text.startswith("/data/")):
+        raise InputError(
+            f"the task holds a file's address, {show(text)}, and not its text. Put the file's text in that "
+            'field, or import the texts themselves, with valueType="text".'
+        )
     regions: dict[str, _Region] = {}
     relations = []
     for number, part in enumerate(result, 1):
@@ -146,30 +152,23 @@ def _draft(id: str, text: str, result: list[dict[str, Any]], predicted: bool, re
     draft = Draft(id, text, list(regions), report, from_tool=True)
     ruler = best_ruler(text, lambda ruler: [_agrees(text, one.value, ruler) for one in regions.values()])
     for key, region in regions.items():
-        with report.at(report.place):
-            span = region.value
-            start, end = position(ruler, span.start), position(ruler, span.end)
-            if not _agrees(text, span, ruler):
-                raise InputError(
-                    f"the region {show(key)} quotes {show(span.text)}, but the text at its offsets "
-                    f"is {show(text[start:end])}. Mark it again, or restore the text that was annotated."
-                )
-            label, *others = span.labels or [UNTYPED]
-            if others:
-                report.note(
-                    f"the region {show(key)} has the labels {show(span.labels)}, and the first counts."
-                )
-            attributes = records.note_attributes("\n".join(region.notes)) if region.notes else {}
-            confidence = region.score if predicted else None
-            draft.add_unit(key, start, end, None if label == UNTYPED else label, attributes, confidence)
+        start, end = position(ruler, region.value.start), position(ruler, region.value.end)
+        if not _agrees(text, region.value, ruler):
+            report.error(
+                f"the region {show(key)} quotes {show(region.value.text)}, but the text at its offsets "
+                f"is {show(text[start:end])}. Mark it again, or restore the text that was annotated."
+            )
+        label, *others = region.value.labels or [UNTYPED]
+        if others:
+            report.note(f"the region {show(key)} has the labels {show([label, *others])}; the first counts.")
+        attributes = records.note_attributes("\n".join(region.notes)) if region.notes else {}
+        confidence = region.score if predicted else None
+        draft.add_unit(key, (start, end), None if label == UNTYPED else label, attributes, confidence)
     for relation in relations:
         ends = relation.from_id, relation.to_id
-        for source, target in {"right": [ends], "left": [ends[::-1]], "bi": [ends, ends[::-1]]}[
-            relation.direction
-        ]:
-            for label in relation.labels or [""]:
-                with report.at(report.place):
-                    draft.add_link(source, target, label, relation.score if predicted else None)
+        pairs = {"right": [ends], "left": [ends[::-1]], "bi": [ends, ends[::-1]]}[relation.direction]
+        for (source, target), label in product(pairs, relation.labels or [""]):
+            draft.add_link(source, target, label, relation.score if predicted else None)
     return draft
 
 

@@ -71,8 +71,7 @@ def document(id: str, text: str, layers: list[Layer], wanted: str | None, report
         feature = _label_feature(layer, given, report) if kept else ""
         several = len(relations if layer in relations else spans) > 1
         for one in kept:
-            with report.at(report.place):
-                _add(draft, one, feature, layer.short_name if several and not feature else "")
+            _add(draft, one, feature, layer.short_name if several and not feature else "")
     if +left_out:
         report.note(
             f"these annotations are not units or links between them, and were left out: {dict(+left_out)}."
@@ -126,4 +125,4 @@ def _add(draft: Draft, annotation: Annotation, feature: str, default_label: str)
     else:
         if "attributes" in features:
             features |= records.note_attributes(str(features.pop("attributes")))
-        draft.add_unit(annotation.key, annotation.start, annotation.end, label, features, confidence)
+        draft.add_unit(annotation.key, (annotation.start, annotation.end), label, features, confidence)

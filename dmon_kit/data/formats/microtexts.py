@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
 from dmon_kit.data.formats import markup
-from dmon_kit.data.formats.draft import Draft
+from dmon_kit.data.formats.draft import Draft, joined
 from dmon_kit.data.formats.report import Report, show
 from dmon_kit.data.formats.source import File
 
@@ -19,7 +19,7 @@ _ROLES = {"pro": "proponent", "opp": "opponent"}
 def read(file: File, report: Report) -> Iterator[Document]:
     """Yield the one document of a file. Its text is the segments, joined with spaces."""
     graph = markup.parse(file)
-    segments = {key: (edu.text or "").strip() for key, edu in _by_id(graph, "edu").items()}
+    text, segments = joined({key: (edu.text or "").strip() for key, edu in _by_id(graph, "edu").items()})
     units = _by_id(graph, "adu")
     edges = {
         key: (edge.get("src", ""), edge.get("trg", ""), edge.get("type", ""))
@@ -27,7 +27,7 @@ def read(file: File, report: Report) -> Iterator[Document]:
     }
     arguing = {key: edge for key, edge in edges.items() if edge[2] != "seg"}
     premises = {source for source, _, _ in arguing.values()}
-    draft = Draft(graph.get("id") or file.id, " ".join(segments.values()), list(units), report)
+    draft = Draft(graph.get("id") or file.id, text, units, report)
     spans = _spans(segments, edges, set(_by_id(graph, "joint")))
     for key, adu in units.items():
         if key not in spans:
@@ -35,7 +35,7 @@ def read(file: File, report: Report) -> Iterator[Document]:
         first, *later = spans[key]
         attributes = {"role": _ROLES.get(adu.get("type", ""), adu.get("type")), "restated": later}
         label = "premise" if key in premises else "claim"
-        draft.add_unit(key, first[0], first[1], label, {k: v for k, v in attributes.items() if v})
+        draft.add_unit(key, (first[0], first[1]), label, {k: v for k, v in attributes.items() if v})
     for key, (source, _, _) in arguing.items():
         draft.add_link(source, *_aim(key, arguing))
     yield draft.finish({name: value for name, value in graph.items() if name != "id"})
@@ -49,19 +49,19 @@ def _by_id(graph: Element, tag: str) -> dict[str, Element]:
     return found
 
 
-def _spans(segments: dict[str, str], edges: Edges, joints: set[str]) -> dict[str, list[list[int]]]:
+def _spans(
+    segments: dict[str, tuple[int, int]], edges: Edges, joints: set[str]
+) -> dict[str, list[list[int]]]:
     """Return each unit's stretches of text. Neighbouring segments join; a later one restates the unit."""
     owners = {source: target for source, target, kind in edges.values() if kind == "seg"}
     spans: dict[str, list[list[int]]] = {}
-    start = 0
-    for key, text in segments.items():
+    for key, (start, end) in segments.items():
         owner = owners.get(key, "")
         own = spans.setdefault(owners.get(owner, "") if owner in joints else owner, [])
         if own and own[-1][1] == start - 1:
-            own[-1][1] = start + len(text)
+            own[-1][1] = end
         else:
-            own.append([start, start + len(text)])
-        start += len(text) + 1
+            own.append([start, end])
     return spans
 
 

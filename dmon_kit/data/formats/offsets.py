@@ -12,7 +12,7 @@ Ruler = Sequence[int]
 
 def utf16(text: str) -> Ruler:
     """Count as Java and JavaScript do, where an emoji is two."""
-    return _ruler(text, 2, {}, 0)
+    return range(len(text) + 1) if text.isascii() else _ruler(text, 2, {}, 0)
 
 
 def graphemes(text: str) -> Ruler:
@@ -28,6 +28,8 @@ def position(ruler: Ruler, offset: int) -> int:
 
 def same_words(one: str, other: str) -> bool:
     """Whether two texts differ in nothing but white space and the codes of their accents."""
+    if one == other:
+        return True
     one, other = (unicodedata.normalize("NFC", text) for text in (one, other))
     return "".join(one.split()) == "".join(other.split())
 
@@ -46,13 +48,15 @@ def best_ruler(text: str, agrees: Callable[[Ruler], list[bool]]) -> Ruler:
 
 
 def _rulers(text: str) -> Iterator[Ruler]:
-    """A byte-order mark counts or not. A line end, an emoji and an accented letter are one or two."""
+    """A byte-order mark counts or not. A line end, an emoji or an accent is one or two. Or bytes count."""
     yield range(len(text) + 1)
     yield range(1, len(text) + 2)
     ends: list[dict[str, int]] = [{}, {"\r": 0}, {"\r": 0, "\n": 2}, {"\r": 2}]
     for wide, widths, mark in product((1, 2), ends, (0, 1)):
         yield _ruler(text, wide, widths, mark)
     yield graphemes(text)
+    for mark in (0, 3):
+        yield list(accumulate((len(character.encode()) for character in text), initial=mark))
 
 
 def _ruler(text: str, wide: int, widths: dict[str, int], mark: int) -> Ruler:

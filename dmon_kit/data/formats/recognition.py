@@ -1,12 +1,11 @@
 """The formats that the kit reads, and how a file's name and first lines tell them apart."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
@@ -22,7 +21,7 @@ from dmon_kit.data.formats import (
     records,
     scidtb,
     sheets,
-    table,
+    table_layouts,
     token_lines,
     webanno,
     xmi,
@@ -37,14 +36,13 @@ CURE = "docs/formats.md lists the formats, and format= (--input-format) names a 
 
 @dataclass(frozen=True)
 class Reader:
-    """How to read one format. `read` gets the file, its partner if it has one, the report and `options`."""
+    """How to read one format. `read` gets the file, the report, and the choices that `options` names."""
 
     title: str
     read: Callable[..., Iterable[Document]]
-    suffixes: tuple[str, ...]
+    suffixes: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     partner: str = ""  # a second file beside the first; * stands for the first's name without its suffix
-    needs_partner: bool = False
     one_document: bool = False  # so the file is named after that, and not after a split
 
 
@@ -55,62 +53,67 @@ def _plain(file: File, report: Report, format: str | None) -> list[Document]:
     return [Draft(file.id, file.text(), [], report).finish()]
 
 
+def _in_memory(file: File, report: Report) -> Iterator[Document]:
+    """Yield copies of documents that have passed the checks of a file. A bare text is named by its place."""
+    for number, given in enumerate(file.value if isinstance(file.value, Iterable) else [file.value], 1):
+        with report.at(f"{file}, item {number}"):
+            doc = Document(f"text-{number}", given) if isinstance(given, str) else given
+            if not isinstance(doc, Document):
+                raise InputError(f"is a {type(doc).__name__}. Give a path, a DataFrame, texts or documents.")
+            yield Draft.of(doc, report).finish(dict(doc.attributes))
+
+
 _JSON = (".jsonl", ".ndjson", ".json")
+_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".txt")
 _CONLL = (".conll", ".dat", ".bio", ".iob", ".txt", ".tsv")
+_STUDIO = partial(conll.read, label_studio=True)
+IN_MEMORY = Reader("documents", _in_memory)
 READERS = {  # a file whose content does not tell is of the first format with its suffix
-    "cdcp": Reader("CDCP", cdcp.read, (".ann.json",), (), "*.txt", needs_partner=True, one_document=True),
-    "brat": Reader("brat", brat.read, (".ann",), (), "*.txt", needs_partner=True, one_document=True),
+    "cdcp": Reader("CDCP", cdcp.read, (".ann.json",), partner="*.txt", one_document=True),
+    "brat": Reader("brat", brat.read, (".ann",), partner="*.txt", one_document=True),
     "scidtb": Reader("SciDTB", scidtb.read, (".dep",), one_document=True),
     "jsonl": Reader("JSON Lines", jsonl.read, _JSON),
-    "text": Reader(PLAIN, _plain, (".txt",), ("format",)),
-    "csv": Reader("table", table.read, (".csv", ".tsv", ".xlsx", ".xlsm", ".txt"), ("columns",)),
+    "text": Reader(PLAIN, _plain, (".txt", ".md"), ("format",)),
+    "csv": Reader("table", table_layouts.read, _TABLES, ("columns", "gold")),
     "conll": Reader("CoNLL", conll.read, _CONLL, ("columns",)),
     "doccano": Reader("doccano", doccano.read, _JSON),
     "doccano-graphemes": Reader("doccano", partial(doccano.read, by_grapheme=True), _JSON),
-    "label-studio": Reader("Label Studio", label_studio.read, _JSON, ("columns", "annotator")),
-    "label-studio-conll": Reader(
-        "Label Studio's CoNLL", partial(conll.read, label_studio=True), _CONLL, ("columns",)
-    ),
-    "aif": Reader("AIF", aif.read, _JSON, (), "*.txt"),
-    "xaif": Reader("xAIF", aif.read, _JSON, (), "*.txt"),
+    "label-studio": Reader("Label Studio", label_studio.read, _JSON, ("columns", "annotator", "wanted")),
+    "label-studio-conll": Reader("Label Studio's CoNLL", _STUDIO, _CONLL, ("columns",)),
+    "aif": Reader("AIF", aif.read, _JSON, partner="*.txt"),
+    "xaif": Reader("xAIF", aif.read, _JSON, partner="*.txt"),
     "xmi": Reader("UIMA XMI", xmi.read, (".xmi", ".xml"), ("layer",), xmi.TYPE_SYSTEM, one_document=True),
     "webanno-tsv": Reader("WebAnno TSV", webanno.read, (".tsv",), ("layer",), one_document=True),
-    "microtexts": Reader(
-        "Microtexts",
-        lambda file, _, report: microtexts.read(file, report),
-        (".xml",),
-        (),
-        "*.txt",
-        one_document=True,
-    ),
+    "microtexts": Reader("Microtexts", microtexts.read, (".xml",), partner="*.txt", one_document=True),
 }
-
-
-def by_name(file: File) -> str:
-    """Return the format that a file's suffix suggests, or an empty string."""
-    name = file.path.name.lower()
-    return next((format for format, reader in READERS.items() if name.endswith(reader.suffixes)), "")
+SUFFIXES = tuple(suffix for reader in READERS.values() for suffix in reader.suffixes)
 
 
 def recognise(file: File) -> str:
     """Return a file's format, looking inside where its name leaves a doubt."""
-    named, suffix = by_name(file), file.path.suffix.lower()
+    suffix = file.path.suffix.lower()
+    named = next((format for format, reader in READERS.items() if file.ends_in(reader.suffixes)), "")
     if suffix and not named:
         raise InputError(f"is not of a kind that the kit reads. {CURE}")
-    if named in ("cdcp", "brat", "scidtb") or suffix.startswith(".xls"):
+    if named in ("cdcp", "brat", "scidtb") or suffix in (".xlsx", ".xlsm", ".md"):
         return named
     lines = file.head()
-    first = "".join(lines[:1]).lstrip()
+    first, start = "".join(lines[:1]).lstrip(), "".join(lines)
     if not lines and named != "text":
         raise NoDocumentsError("is empty, and so holds no documents.")
     if first.startswith(webanno.HEADER):
         return "webanno-tsv"
-    if first.startswith("<") and (kind := _kind_of_xml("".join(lines))):
-        return kind
+    if first.startswith("<") and (kind := re.search(r"<arggraph\b|http:///uima/cas\.ecore", start)):
+        return "microtexts" if kind[0] == "<arggraph" else "xmi"
     if suffix == ".xml":
         raise NoDocumentsError("is XML of another kind than UIMA's XMI or the Microtexts' graphs.")
-    if first.startswith(("{", "[")) and (kind := _kind_of_json(file)):
-        return kind
+    if re.match(r"__label__\w+\t.+\t", first):
+        raise NoDocumentsError(
+            "has a labelled pair of units on each line, as AbstRCT's pair files do, and does not say which "
+            "document a pair is from. Use the corpus's brat files."
+        )
+    if first.startswith(("{", "[")) and (format := _kind_of_json(file)):
+        return format
     if named in ("", "text", "csv") and sheets.is_header(first):
         return "csv"
     if (named == "conll" or suffix in ("", ".txt", ".tsv")) and token_lines.look_tagged(lines):
@@ -118,18 +121,12 @@ def recognise(file: File) -> str:
     return named or ("jsonl" if first.startswith(("{", "[")) else "csv")
 
 
-def _kind_of_xml(start: str) -> str:
-    if re.search(r"<arggraph\b", start):
-        return "microtexts"
-    return "xmi" if "http:///uima/cas.ecore" in start else ""
-
-
 def _kind_of_json(file: File) -> str:
     """Go by the first record that tells: one whose lists are empty may be of any format."""
-    first: list[Any] = []
+    objects = []
     with suppress(InputError):  # the reader says what is wrong
-        first = [record for _, record in islice(records.each(file, Report(strict=False)), 20)]
-    objects = [record for record in first if isinstance(record, dict)]
+        first = islice(records.each(file, Report(strict=False)), 20)
+        objects = [record for _, record in first if isinstance(record, dict)]
     for record in objects:
         if "units" in record and "text" in record:
             return "jsonl"

@@ -81,6 +81,15 @@ def validate(kind: type[Kind], value: Any) -> Kind:
         raise InputError(f"{'; '.join(faults[:10])}. Correct it as docs/formats.md shows.") from None
 
 
+def validated(kind: type[Kind], file: File, report: Report) -> dict[str, Kind]:
+    """Return all sound records of a file, by their places."""
+    found = {}
+    for place, value in each(file, report):
+        with report.at(place):
+            found[place] = validate(kind, value)
+    return found
+
+
 def dump(value: Any) -> str:
     """Return one line of JSON. NumPy's numbers and arrays count as plain ones."""
     try:

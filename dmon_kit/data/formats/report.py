@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -31,21 +31,33 @@ class Report:
     errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     formats: dict[str, str] = field(default_factory=dict)  # each file -> what it was taken for
+    known: dict[str, Collection[str]] = field(default_factory=dict)  # the labels that predictions may use
     place: str = ""
 
     @contextmanager
-    def at(self, file: object, line: int | None = None) -> Iterator[None]:
-        """Put the file and line before the block's notes and errors. An error ends the block."""
+    def at(self, file: object, line: int | None = None, *, optional: bool = False) -> Iterator[None]:
+        """Put the file and line before the block's notes and errors. An error ends the block.
+
+        An `optional` file that holds no documents is passed over, with a note.
+        """
         outer, self.place = self.place, f"{file}, line {line}" if line else str(file)
         try:
             yield
         except InputError as error:
-            message = str(error) if isinstance(error, FileError) else f"{self.place}: {error}"
-            if self.strict:
-                raise FileError(message) from None
-            self.errors.append(message)
+            if optional and isinstance(error, NoDocumentsError):
+                self.formats.pop(str(file), None)
+                self.note(f"was passed over: it {error}")
+            else:
+                self.place = "" if isinstance(error, FileError) else self.place
+                self.error(str(error))
         finally:
             self.place = outer
+
+    def error(self, message: str) -> None:
+        """Raise an error at the current place or, while inspecting, record it and go on."""
+        self.errors.append(f"{self.place}: {message}" if self.place else message)
+        if self.strict:
+            raise FileError(self.errors[-1]) from None
 
     def note(self, message: str) -> None:
         """Record what was repaired or left out at the current place."""
@@ -55,6 +67,17 @@ class Report:
         """Give the notes as one warning, to the caller of the function that calls this."""
         if self.notes:
             warnings.warn("\n".join(grouped(self.notes)), FormatWarning, stacklevel=3)
+
+
+@contextmanager
+def library_errors(problem: str, cure: str) -> Iterator[None]:
+    """Turn whatever a library raises on damaged input into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{problem} ({type(error).__name__}: {show(str(error))}). {cure}") from None
 
 
 def grouped(problems: list[str]) -> list[str]:

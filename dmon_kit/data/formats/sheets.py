@@ -1,7 +1,6 @@
-"""The cells of a CSV, TSV or Excel file, found under a header wherever it stands."""
+"""The cells of a CSV, TSV or Excel file or of a DataFrame, found under a header wherever it stands."""
 
 import csv
-import difflib
 import io
 import re
 import unicodedata
@@ -9,73 +8,71 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
+from typing import Any, NamedTuple
 
 from dmon_kit.common.errors import InputError, require
-from dmon_kit.data.formats import limits
-from dmon_kit.data.formats.report import FileError, NoDocumentsError, Report, show
+from dmon_kit.data.formats import limits, records
+from dmon_kit.data.formats.report import FileError, NoDocumentsError, Report, library_errors, show
 from dmon_kit.data.formats.source import File, unpacked_size
 
-COLUMNS = {  # a column -> other names that people give it
+COLUMNS: dict[str, tuple[str, ...]] = {  # of a table of units, each with other names that people give it
     "document": ("doc", "document id", "doc id", "text id"),
     "unit": ("unit id", "id"),
     "text": ("unit text",),
     "target": ("targets", "target id", "target unit", "parent"),
     "label": ("labels", "relation", "link label"),
-    "confidence": (),
-    "type": ("unit type",),
-    "start": (),
-    "end": (),
-    "attributes": (),
-    "document_text": (),
-    "document_attributes": (),
-    "type_confidence": (),
-    "split": (),
 }
+COLUMNS |= dict.fromkeys(["confidence", "type", "start", "end", "attributes"], ())
+COLUMNS |= dict.fromkeys(["document_text", "document_attributes", "type_confidence", "split"], ())
+OTHER_COLUMNS = {"source": ("source id", "source unit"), "pairs": ()}  # of tables without a column of text
+FORMULA = re.compile(r"'*[\s=+\-@]")  # a spreadsheet would compute such a cell, or trim it
 _HEADER_WITHIN = 50  # rows
 _EXCEL_ROWS = 2**20
 Columns = Mapping[str, str | int]  # the kit's name for a column -> the user's header, or its number
-Row = tuple[int, dict[str, str]]  # a line number, and the filled cells by column
-_Rows = Iterable[tuple[int, list[str]]]  # each with its line or row number
+Row = tuple[str, dict[str, str]]  # its place, such as "a.csv, line 5", and its filled cells by column
+_Grid = list[tuple[str, list[str]]]  # the place and the cells of each row that has any
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """The table in a text file, or in one sheet of a workbook."""
+class Sheet(NamedTuple):
+    """The table in a text file or a DataFrame, or in one sheet of a workbook."""
 
     name: str
-    place: str
+    place: str  # of the header
     columns: list[str]
     rows: list[Row]
-    split: str = ""  # the title of a workbook's sheet, if that is train, dev or test
 
 
 def read(file: File, report: Report, given: Columns) -> Iterator[Sheet]:
-    """Yield the table of a text file, or those of a workbook's sheets that have a header."""
-    if in_excel := file.path.suffix.lower() in (".xlsx", ".xlsm"):
-        grids = [(title, f"{file}, sheet {title!r}", rows) for title, rows in _workbook(file)]
+    """Yield each table that has a header. A sheet's title train, dev or test becomes its rows' `split`."""
+    if file.value is not None:
+        grids = {file.id: _frame(file)}
     else:
-        grids = [(file.id, str(file), _delimited(file, given))]
-    tables = sum(_header(rows, given)[0] >= 2 for _, _, rows in grids)
+        grids = _workbook(file) if file.ends_in((".xlsx", ".xlsm")) else {file.id: _delimited(file, given)}
+    tables = [title for title, grid in grids.items() if _header(grid, given)[0]]
     if not tables:
-        cells = (rows[0][1] for _, _, rows in grids if rows)
-        first = next(cells, []) if in_excel else re.split(r"[,;\t|]", "".join(file.head()[:1]))
-        raise NoDocumentsError(f"has no header that the kit knows. {cure('text', first)}")
-    for title, place, rows in grids:
-        with report.at(place):
-            if _header(rows, given)[0] >= 2:
-                split = title.lower() if tables > 1 and title.lower() in ("train", "dev", "test") else ""
-                yield Sheet(
-                    title if tables > 1 else file.id, place, *_table(place, rows, given, report), split
-                )
-            elif rows:
-                report.note("has no header with the columns unit and text, and was passed over.")
+        first = next((grid[0][1] for grid in grids.values() if grid), [])
+        headers = re.split(r"[,;\t|]", ",".join(first))
+        raise NoDocumentsError(f"has no header that the kit knows. {cure('text', headers)}")
+    for title, grid in grids.items():
+        if title in tables:
+            start = _header(grid, given)[1]
+            split = (
+                {"split": title.lower()} if tables[1:] and title.lower() in ("train", "dev", "test") else {}
+            )
+            with report.at(grid[start][0]):
+                columns = _columns(grid[start][1], given)
+                rows = [(place, split | row) for place, row in _rows(grid[start:], columns, file, report)]
+                yield Sheet(title if tables[1:] else file.id, grid[start][0], columns, rows)
+        elif grid:
+            report.note(f"the sheet {title!r} has no header that the kit knows, and was passed over.")
 
 
 def is_header(line: str) -> bool:
-    """Whether a line of text names the two columns that every table needs."""
-    return {"unit", "text"} <= set(_names(re.split(r"[,;\t|]", line), {}))
+    """Whether a line of text names a column of texts, and one of their ids."""
+    names = set(_names(re.split(r"[,;\t|]", line), {}))
+    return "text" in names and bool(names & {"unit", "document"})
 
 
 def cure(column: str, headers: list[str]) -> str:
@@ -87,113 +84,128 @@ def cure(column: str, headers: list[str]) -> str:
     )
 
 
-def _delimited(file: File, given: Columns) -> list[tuple[int, list[str]]]:
+def _delimited(file: File, given: Columns) -> _Grid:
     csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))
+    lines = list(file.lines())
 
     def known_columns(delimiter: str) -> int:
         with suppress(csv.Error):
-            rows = csv.reader(
-                islice(file.lines(), _HEADER_WITHIN), delimiter=delimiter, skipinitialspace=True
-            )
-            return _header(enumerate(rows), given)[0]
+            rows = csv.reader(lines[:_HEADER_WITHIN], delimiter=delimiter, skipinitialspace=True)
+            return _header((("", cells) for cells in rows if any(cells)), given)[0]
         return 0
 
-    delimiter = max(",;\t|", key=known_columns)
-    if known_columns(delimiter) < 2:
-        return []
-    number = 1
+    delimiter = max("\t,;|" if file.ends_in((".tsv",)) else ",;\t|", key=known_columns)
+    if not known_columns(delimiter):
+        return [(str(file), [line]) for line in file.head()[:1]]  # for the message that lists its headers
     for quotes in ('"', None) if delimiter == "\t" else ('"',):  # many TSV files never quote
-        reader = csv.reader(
-            file.lines(), delimiter=delimiter, quotechar=quotes, skipinitialspace=True, strict=True
-        )
-        rows, number = [], 1
+        reader = csv.reader(lines, delimiter=delimiter, quotechar=quotes, skipinitialspace=True, strict=True)
+        grid, number = [], 1
         with suppress(csv.Error):
             for cells in reader:
                 if any(cells):
-                    rows.append((number, cells))
+                    grid.append((f"{file}, line {number}", cells))
                 number = reader.line_num + 1
-            return rows
+            return grid
     raise FileError(
         f"{file}, line {number}: a quotation mark is not closed where its cell ends. "
         'Put the whole cell in "quotes", and double the ones inside it.'
     )
 
 
-def _workbook(file: File) -> list[tuple[str, list[tuple[int, list[str]]]]]:
-    openpyxl = require("openpyxl", "excel")
-    data = io.BytesIO(file.content())
-    try:
+def _workbook(file: File) -> dict[str, _Grid]:
+    openpyxl, data = require("openpyxl", "excel"), io.BytesIO(file.content())
+    grids, cure = {}, "Save it again as .xlsx or CSV."
+    with library_errors("is not a readable workbook", cure), warnings.catch_warnings(action="ignore"):
         if unpacked_size(zipfile.ZipFile(data)) > limits.FILE_BYTES:
             raise InputError(f"unpacks to over the limit of {limits.FILE_BYTES >> 20} MiB a file. Split it.")
-        grids = []
-        with warnings.catch_warnings(action="ignore"):  # about styles and drop-down lists
-            for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # some programs declare too few rows
-                rows = enumerate(islice(sheet.values, _EXCEL_ROWS), 1)
-                cells = [(n, ["" if cell is None else str(cell) for cell in row]) for n, row in rows if row]
-                grids.append((sheet.title, [(n, row) for n, row in cells if any(row)]))
-        return grids
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl lets every kind of error out of a damaged workbook
-        raise InputError(f"is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from None
+        for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs declare too few rows
+            grids[sheet.title] = [
+                (f"{file}, sheet {sheet.title!r}, line {number}", cells)
+                for number, row in enumerate(islice(sheet.values, _EXCEL_ROWS), 1)
+                if any(cells := list(map(_text, row)))
+            ]
+    return grids
 
 
-def _header(rows: _Rows, given: Columns) -> tuple[int, int, list[str]]:
-    """Return how many known columns the likeliest header names, its line, and its column names."""
-    named = ((number, _names(cells, given)) for number, cells in islice(rows, _HEADER_WITHIN))
-    scored = ((len(COLUMNS.keys() & names), number, names) for number, names in named)
-    return max(scored, key=lambda header: header[0], default=(0, 0, []))
+def _frame(file: File) -> _Grid:
+    """A row is named by its label. A Series holds texts, and its labels are their documents' ids."""
+    frame = file.value
+    if frame.ndim == 1:
+        frame = frame.to_frame("text").assign(document=list(frame.index))
+    elif named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    rows = zip(file.value.index, frame.astype(object).where(frame.notna(), None).to_numpy(), strict=True)
+    header = (str(file), list(map(str, frame.columns)))
+    return [header, *((f"{file}, row {label}", list(map(_text, row))) for label, row in rows)]
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, dict | list):
+        return records.dump(cell)
+    return "" if cell is None else str(cell)
+
+
+def _header(grid: Iterable[tuple[str, list[str]]], given: Columns) -> tuple[int, int]:
+    """Return how many known columns the likeliest header names, and its index.
+
+    A header names at least two, unless it is the first row and names the column `text`.
+    """
+    best = (0, 0)
+    for index, (_, cells) in enumerate(islice(grid, _HEADER_WITHIN)):
+        known = (COLUMNS | OTHER_COLUMNS).keys() & _names(cells, given)
+        if len(known) > best[0] and (len(known) > 1 or (index == 0 and "text" in known)):
+            best = (len(known), index)
+    return best
 
 
 def _names(cells: list[str], given: Columns) -> list[str]:
     """Return the kit's name for each column that it knows or was given, and the user's for the rest."""
     plain = list(map(_plain, cells))
     names: dict[str | None, str] = {}
-    for column, others in COLUMNS.items():
+    for column, others in (
+        COLUMNS if "text" in plain or "text" in given else COLUMNS | OTHER_COLUMNS
+    ).items():
         if column in given:
             names[_plain(column)] = f"original {column}"  # a header of that name is not the one meant
         else:
             names[next((name for name in map(_plain, (column, *others)) if name in plain), None)] = column
-    names |= {_plain(str(header)): column for column, header in given.items() if column in COLUMNS}
+    names |= {_plain(str(header)): column for column, header in given.items()}
+    if "unit" not in given and not {"document", "target"} & {names.get(key) for key in plain}:
+        names["id"] = "document" if names.get("id") == "unit" else names.get("id", "id")  # a table of texts
     return [names.get(key, cell.strip()) for key, cell in zip(plain, cells, strict=True)]
 
 
+@lru_cache(maxsize=256)
 def _plain(header: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header[:50])).casefold()
 
 
-def _table(place: str, rows: _Rows, given: Columns, report: Report) -> tuple[list[str], list[Row]]:
-    _, start, columns = _header(rows, given)
+def _columns(header: list[str], given: Columns) -> list[str]:
+    columns = _names(header, given)
     while not columns[-1]:
         columns.pop()
-    report.place = f"{place}, line {start}"
-    header = next(cells for number, cells in rows if number == start)
-    for column in COLUMNS:
+    for column in COLUMNS | OTHER_COLUMNS:
         if column in given and column not in columns:
             raise InputError(f"has no column {show(given[column])}. {cure(column, header)}")
-    for name in columns:  # as an attribute, a misspelt or second target column would lose its links
-        for column in difflib.get_close_matches(name.lower(), ("document", "target", "label"), 1, 0.8):
-            if name != column and column not in given and name not in COLUMNS:
-                raise InputError(
-                    f"the column {show(name)} is nearly {column!r}. Use that name for one column, which "
-                    "may list several values, and a clearly different name for anything else."
-                )
-    for column in COLUMNS:
         if columns.count(column) > 1:
             raise InputError(f"two columns are named {column!r}. Rename or remove one.")
-        if column in ("unit", "text") and column not in columns:
-            raise InputError(f"has no column {column!r}. {cure(column, header)}")
-    table = []
-    for number, cells in rows:
-        if number > start and cells != header and any(map(str.strip, cells)):
-            with report.at(place, number):
-                if beyond := "".join(cells[len(columns) :]).strip():
-                    raise InputError(
-                        f"{show(beyond)} stands beyond the last column. Name that column, "
-                        'or put "quotes" around a text that holds the separator.'
-                    )
-                table.append(
-                    (number, {key: cell for key, cell in zip(columns, cells, strict=False) if key and cell})
+    return columns
+
+
+def _rows(grid: _Grid, columns: list[str], file: File, report: Report) -> Iterator[Row]:
+    """Yield the rows under the header, without the apostrophe that guards a formula in a file."""
+    for place, cells in grid:
+        if beyond := "".join(cells[len(columns) :]).strip():
+            with report.at(place):
+                raise InputError(
+                    f"{show(beyond)} stands beyond the last column. Name that column, "
+                    'or put "quotes" around a text that holds the separator.'
                 )
-    return columns, table
+        elif cells != grid[0][1] and any(map(str.strip, cells)):
+            if file.value is None:
+                cells = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell, 1) else cell for cell in cells]
+            yield (
+                place,
+                {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell},
+            )

@@ -3,10 +3,9 @@
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePath, PurePosixPath
@@ -15,7 +14,7 @@ from typing import IO, Any
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.files import folders_tried
 from dmon_kit.data.formats import limits
-from dmon_kit.data.formats.report import FileError, Report
+from dmon_kit.data.formats.report import FileError, Report, library_errors
 
 BOM = "\ufeff"
 _MARKS = {BOM.encode(name): name for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")}
@@ -33,6 +32,7 @@ class File:
     opener: Callable[[], IO[bytes]] = io.BytesIO
     encoding: str | None = None  # as the user gave it
     longer_id: str = ""  # where another file's name starts alike
+    partner: "File | None" = field(default=None, compare=False)  # the second file that its format uses
     value: Any = field(default=None, compare=False)  # a DataFrame or documents, in place of bytes
 
     def __str__(self) -> str:
@@ -43,11 +43,25 @@ class File:
         """The id of the file's document: as a rule, its name up to the first dot."""
         return self.longer_id or self.path.name.partition(".")[0]
 
+    @property
+    def in_folder(self) -> bool:
+        """Whether the user named a folder or zip around this file, and not the file itself."""
+        return len(self.path.parts) > 1
+
+    def ends_in(self, suffixes: tuple[str, ...]) -> bool:
+        return self.path.name.lower().endswith(suffixes)
+
+    def partner_text(self) -> str:
+        """Return the text that this file annotates."""
+        if not self.partner:
+            raise InputError(f"has no text. Put {stem(self.path)}.txt beside it.")
+        return self.partner.text()
+
     def content(self) -> bytes:
         """Return the file's bytes, if they are within the limit."""
         if self.size > limits.FILE_BYTES:
             raise FileError(f"{self}: is over the limit of {limits.FILE_BYTES >> 20} MiB a file. Split it.")
-        with _reading(self), self.opener() as stream:
+        with Report().at(self), _reading(), self.opener() as stream:
             return stream.read(self.size)
 
     def text(self) -> str:
@@ -78,15 +92,27 @@ def stem(path: PurePath) -> str:
     return re.sub(r"(?i)(\.ann\.json|\.[^.]*)$", "", path.name)
 
 
-@contextmanager
-def _reading(place: object) -> Iterator[None]:
-    """Turn whatever a damaged file or zip raises into an error that names it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise FileError(f"{place}: cannot be read ({error}). Use a whole, readable copy.") from None
+def with_partners(names: dict[File, str], files: list[File]) -> list[File]:
+    """Give each file its partner among `files`. In the partner's name, * stands for the file's `stem`."""
+
+    def key(path: PurePosixPath) -> PurePosixPath:
+        return path.parent / re.sub(r"(?i)\.txt$|^typesystem\.xml$", lambda part: part[0].lower(), path.name)
+
+    by_key = {key(file.path): file for file in files}
+    places = {
+        file: key(file.path.parent / name.replace("*", stem(file.path))) for file, name in names.items()
+    }
+    return [replace(file, partner=by_key.get(place)) for file, place in places.items()]
+
+
+def partner_places(path: Path) -> list[Path]:
+    """Return where the partner of a file that was named by itself may be."""
+    names = (f"{stem(path)}.txt", f"{stem(path)}.TXT", "TypeSystem.xml", "typesystem.xml")
+    return [path.parent / name for name in names]
+
+
+def _reading() -> AbstractContextManager[None]:
+    return library_errors("cannot be read", "Use a whole, readable copy.")
 
 
 def walk(path: Path, report: Report, visited: set[Path] | None = None, depth: int = 1) -> Iterator[Path]:
@@ -94,7 +120,7 @@ def walk(path: Path, report: Report, visited: set[Path] | None = None, depth: in
     visited = set() if visited is None else visited
     yield path
     children = []
-    with report.at(path), _reading(path):
+    with report.at(path), _reading():
         if depth > limits.FOLDER_DEPTH:
             raise InputError(f"is over the limit of {limits.FOLDER_DEPTH} nested folders. Move it up.")
         if path.is_dir() and path.resolve() not in visited:
@@ -108,7 +134,7 @@ def list_files(path: Path, report: Report, encoding: str | None = None) -> list[
     """Return the files in a file, folder or zip, sorted, without hidden files and archive clutter."""
     files: list[File] = []
     for one in walk(path, report):
-        with report.at(one), _reading(one):
+        with report.at(one), _reading():
             if one.is_file():
                 inner = PurePosixPath(path.name or "folder", *one.parts[len(path.parts) :])
                 file = File(inner, str(one), one.stat().st_size, partial(one.open, "rb"), encoding)

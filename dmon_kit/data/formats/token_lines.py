@@ -34,9 +34,7 @@ class Layout:
         chosen = {"token": int(numbered), "tag": tagged[-1] if tagged else width - 1}
         for name in chosen.keys() & given.keys():
             if str(given[name]) not in map(str, range(1, width + 1)):
-                raise InputError(
-                    f"has no column {show(given[name])} for the {name}. Choose from 1 to {width}."
-                )
+                raise InputError(f"has no column {show(given[name])}. Choose from 1 to {width}.")
             chosen[name] = int(given[name]) - 1
         others = [k + 1 for k in tagged if k not in chosen.values() and any(row[k] != "O" for row in rows)]
         return cls(width, chosen["token"], chosen["tag"] - width, others[-1] if others else 0)
@@ -49,12 +47,17 @@ class Layout:
         surplus = len(columns) - self.width
         if surplus and line.lstrip().startswith("#") and "\t" not in line:
             return None
+        left = self.width + self.tag
+        if (
+            surplus
+            and _has_tag(columns, left, self.token)
+            and not _has_tag(columns, len(columns) + self.tag, self.token)
+        ):
+            return columns[self.token], columns[left], ""  # only some lines have a column after the tag
         if surplus > 0 and "\t" not in line:  # the token holds spaces
             words = slice(self.token, self.token + surplus + 1)
             columns[words] = [" ".join(columns[words])]
-        if len(columns) <= max(self.token, -self.tag) or not _TAG.fullmatch(columns[self.tag]):
-            return None
-        if len(columns) + self.tag == self.token:
+        if not _has_tag(columns, len(columns) + self.tag, self.token):
             return None
         extra = columns[self.tag - 1] if len(columns) + self.tag - 1 > self.token else ""
         return columns[self.token], columns[self.tag], extra
@@ -64,10 +67,11 @@ def look_tagged(lines: list[str]) -> bool:
     """Whether most of a file's first lines are tagged tokens. The reader then names the others."""
     if lines and NEW_DOCUMENT.match(lines[0].strip()):
         return True
-    layout, rows = Layout.of(lines, {}), _rows(lines)
-    tagged = [len(row) == layout.width and bool(_TAG.fullmatch(row[layout.tag])) for row in rows]
-    if layout.tag < -1 and not any(row[layout.tag][1:] for row in rows if len(row) == layout.width):
+    layout = Layout.of(lines, {})
+    cells = [layout.cells("\t".join(row)) for row in _rows(lines)]
+    if layout.tag < -1 and not any(found[1] == "O" or found[1][1:] for found in cells if found):
         return False  # lines of prose can share the word "I"
+    tagged = list(map(bool, cells))
     return sum(tagged) > 1 and _most(tagged)
 
 
@@ -75,6 +79,14 @@ def from_label_studio(lines: list[str]) -> bool:
     """Whether tagged lines have the filler columns that Label Studio writes."""
     fillers = [row[-3:-1] == ["-X-", "_"] for row in _rows(lines)]
     return lines[0].split() == ["-DOCSTART-", "-X-", "O"] and _most(fillers)
+
+
+def _has_tag(columns: list[str], index: int, token: int) -> bool:
+    return (
+        index != token
+        and 0 <= index <= max(index, token) < len(columns)
+        and bool(_TAG.fullmatch(columns[index]))
+    )
 
 
 def _rows(lines: list[str]) -> list[list[str]]:

@@ -4,17 +4,16 @@ import hashlib
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from dmon_kit.common.errors import InputError, unknown
 from dmon_kit.common.files import as_path, find_path, staged
-from dmon_kit.data.document import Corpus, Document, each_document
+from dmon_kit.data.document import Corpus, Document, each_document, relabelled
 from dmon_kit.data.formats import aif_export, brat, conll, doccano, jsonl, label_studio, table, xmi
 from dmon_kit.data.formats.losses import Losses
 from dmon_kit.data.formats.report import FormatWarning, Report
-from dmon_kit.data.formats.source import stem, walk
+from dmon_kit.data.formats.source import partner_places, walk
 
 Writer = Callable[[Iterable[Document], Path, Losses], None]
 WRITERS: dict[str, Writer] = {
@@ -53,7 +52,7 @@ def write(
     try:
         earlier = _replaceable(path, format)
         with staged(path, overwrite=overwrite or (path.is_dir() and not earlier), stale=earlier) as draft:
-            writers[format]((_renamed(doc, labels) for doc in each_document(docs)), draft, losses)
+            writers[format]((relabelled(doc, labels or {}, {}) for doc in each_document(docs)), draft, losses)
             if draft.is_dir():
                 (draft / _CHECKSUMS).write_text("\n".join(sorted(map(_checksum, draft.iterdir()))), "utf-8")
             _replaceable(path, format)  # again: a long prediction leaves time to put files there
@@ -70,8 +69,7 @@ def check_apart(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLi
         if not given.exists():
             continue
         used = list(walk(given, Report(strict=False)))
-        if given.is_file():  # brat, CDCP, AIF and XMI also read a file beside the one that is named
-            used += [given.parent / f"{stem(given)}.txt", given.parent / xmi.TYPE_SYSTEM]
+        used += partner_places(given) if given.is_file() else []
         if any(
             _within(target, path) or _within(path.resolve(), target) for path in filter(Path.exists, used)
         ):
@@ -83,12 +81,6 @@ def check_apart(output: str | os.PathLike[str], inputs: Iterable[str | os.PathLi
 
 def _within(path: Path, place: Path) -> bool:
     return place.exists() and any(one.exists() and one.samefile(place) for one in (path, *path.parents))
-
-
-def _renamed(doc: Document, labels: Mapping[str, str] | None) -> Document:
-    if not labels:
-        return doc
-    return replace(doc, links=[replace(link, label=labels.get(link.label, link.label)) for link in doc.links])
 
 
 def _checksum(file: Path) -> str:

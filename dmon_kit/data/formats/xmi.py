@@ -13,7 +13,7 @@ from dmon_kit.data.document import Document
 from dmon_kit.data.formats import layers, markup, records
 from dmon_kit.data.formats.layers import Annotation, Layer
 from dmon_kit.data.formats.losses import Losses, file_for_each
-from dmon_kit.data.formats.report import Report, show
+from dmon_kit.data.formats.report import Report, library_errors
 from dmon_kit.data.formats.source import File
 
 TYPE_SYSTEM = "TypeSystem.xml"
@@ -23,22 +23,18 @@ _ID = "{http://www.omg.org/XMI}id"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def read(file: File, type_system: File | None, report: Report, layer: str | None) -> Iterator[Document]:
+def read(file: File, report: Report, layer: str | None) -> Iterator[Document]:
     """Yield the file's one document. Without a type system, every feature is read as text."""
     cassis, root = require("cassis", "inception"), markup.parse(file)
     _drop_absent_members(root, report)
-    try:  # cassis gets only what `markup` has accepted
-        with warnings.catch_warnings(action="ignore"):
-            types = _declared_types(type_system) if type_system else _types_in(root)
-            cas = cassis.load_cas_from_xmi(tostring(root, "unicode"), types)
-            found = _layers(cas)
-    except InputError:
-        raise
-    except Exception as error:  # cassis lets every kind of error out of a damaged file
-        raise InputError(
-            f"is no XMI that fits its type system ({type(error).__name__}: {show(str(error))}). "
-            f"Export it again, together with its {TYPE_SYSTEM}."
-        ) from None
+    cure = f"Export it again, together with its {TYPE_SYSTEM}."
+    with (
+        library_errors("is no XMI that fits its type system", cure),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        types = _declared_types(file.partner) if file.partner else _types_in(root)
+        cas = cassis.load_cas_from_xmi(tostring(root, "unicode"), types)  # only what `markup` has accepted
+        found = _layers(cas)
     if cas.sofa_string is None:
         raise InputError("holds no text in its first view. Export it again.")
     if len(cas.sofas) > 1:

@@ -66,6 +66,8 @@ def test_attributes_and_notes_stay_with_their_unit(read):
         "N1\tReference T7 Wiki:1\tTree",
         "*\tEquiv T1 T3",
         "A1\tSure R1",
+        "T9\tClaim 5 5\t",
+        "R9\tsupport Arg1:T1 Arg2:T7",
         ANN.split("\n")[0],
     ],
 )
@@ -79,11 +81,9 @@ def test_what_is_left_out_is_named(read, trees, line):
     [
         ("T9\tClaim\tPlant", "Write it like: T1"),
         ("T9\tClaim 0 5\tOther", "quotes 'Other', but the text at 0 5 is 'Plant'"),
-        ("T9\tClaim 5 5\t", "empty or outside"),
+        ("T9\tClaim 95 99\t", "empty or outside"),
         ("T7\tClaim 0 5\tPlant", "given twice"),
         ("R9\tsupport Arg1:T1 Arg2:T8", "needs a unit 'T8'"),
-        ("R9\tsupport Arg1:T1 Arg2:T1", "itself"),
-        ("R9\tsupport Arg1:T1 Arg2:T7", "both 'attack' and 'support'"),
         ("A1\tStance T8 For", "no T line"),
     ],
 )

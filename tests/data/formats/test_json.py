@@ -1,6 +1,7 @@
 """The formats that are JSON: the kit's own, CDCP's and SciDTB's."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -82,8 +83,8 @@ def test_cdcp_expands_ranges_and_trims_units(put, gist):
 
 
 def test_cdcp_merges_ranges_and_closes_links(put, gist):
-    files = list_files(comment(put, [[[1, 2], 3], [[3, 3], 0]]).parent, Report())
-    (doc,) = cdcp.read(*files, Report(), merged=True)
+    ann, text = list_files(comment(put, [[[1, 2], 3], [[3, 3], 0]]).parent, Report())
+    (doc,) = cdcp.read(replace(ann, partner=text), Report(), merged=True)
     assert gist(doc) == (["A.", "B. C.", "D."], [(1, 0, "related"), (1, 2, "related"), (2, 0, "related")])
     assert doc.units[1].label == "value"
 

@@ -87,8 +87,8 @@ def test_links_with_hyphens(cases, put):
         ["premise", "claim"],
         [dk.Link(0, 1, "support")],
     )
-    with pytest.warns(FormatWarning, match="write it 'premise:-1:detail'"):
-        assert not dk.read(put("a.conll", "a B-claim\nb B-premise-detail--1"))[0].links
+    with pytest.warns(FormatWarning, match="write it 'step:2:one'"):
+        assert not dk.read(put("a.conll", "a B-claim\nb B-step-one-2"))[0].links
 
 
 @pytest.mark.parametrize(

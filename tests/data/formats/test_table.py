@@ -147,7 +147,7 @@ def test_excel(tmp_path, gist):
         [],
         *([float(cell) if cell.isdigit() else cell or None for cell in row] for row in ROWS),
     ]
-    with pytest.warns(FormatWarning, match="sheet 'Notes': has no header"):
+    with pytest.warns(FormatWarning, match="sheet 'Notes' has no header"):
         (doc,) = dk.read(workbook(tmp_path / "a.xlsx", {"Notes": [["Read me"]], "Data": rows}))
     assert gist(doc) == GIST
     with pytest.raises(dk.InputError, match=r"a\.xlsx, sheet 'Data', line 7: "):

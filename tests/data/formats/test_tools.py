@@ -47,9 +47,10 @@ def test_doccano_counts_utf16(put, gist, tmp_path):
 
 def test_doccano_may_count_graphemes(put, gist):
     path = put("a.jsonl", example(wide=1))
-    with pytest.warns(FormatWarning, match="format='doccano-graphemes'"):
-        dk.read(path)
     assert gist(dk.read(path, "doccano-graphemes")[0])[0] == UNITS
+    path = put("a.jsonl", example(wide=1).replace("\\ud83c\\udf33", "e\\u0301"))
+    with pytest.warns(FormatWarning, match="counting graphemes"):
+        assert gist(dk.read(path)[0])[0] == UNITS
 
 
 def test_doccano_without_relations(put, gist):
@@ -129,8 +130,10 @@ def test_annotators_are_never_merged(put):
 def test_an_uncorrected_prediction_does_not_pass_for_an_annotation(put):
     with pytest.warns(FormatWarning, match="record 2: has no annotation, and was left out"):
         assert len(dk.read(tasks(put, [version()], []))) == 1
-    with pytest.warns(FormatWarning, match="its predictions were read"):
-        assert dk.read(tasks(put, []))[0].units[0].confidence == 0.5
+    with pytest.raises(dk.InputError, match="no submitted annotation"):
+        dk.read(tasks(put, []))
+    path = tasks(put, [version(direction="left")])
+    assert dk.score(path, path)["link_f1"] == 0  # the task's prediction, against its annotation
 
 
 def test_label_studio_fields_of_the_users_own(put):

@@ -159,7 +159,7 @@ def test_an_export_is_replaced_only_when_asked(tmp_path, bare, format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("name", ["mine.txt", "mine.ann", ".git/HEAD"])
+@pytest.mark.parametrize("name", ["mine.txt", "bare.ann", "annotation.conf", ".git/HEAD"])
 def test_overwriting_never_deletes_other_files(tmp_path, put, bare, format, name):
     (tmp_path / "out").mkdir()
     dk.write([bare], tmp_path / "out")
