@@ -64,7 +64,7 @@ class Ampere(Network):
 
     def forward(self, sides: Sequence[Side]) -> list[Tensor]:
         """Return the logits (sources, labels) of each side."""
-        states = self.backbone([side.tokens for side in sides], ragged=True)
+        states = self.backbone([side.tokens for side in sides])
         vectors = map(self.vectors, sides, states)
         return [self.head(torch.cat([x[:1].expand_as(x[1:]), x[1:]], -1)) for x in vectors]
 

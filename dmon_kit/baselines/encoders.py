@@ -28,7 +28,7 @@ class ContextEncoder(UnitEncoder):
 
     def units(self, chosen: Chosen) -> Sequence[Tensor]:
         texts = [doc.texts[i] for doc, units in chosen for i in units]
-        states = iter(self.backbone.read(texts, ragged=True))
+        states = iter(self.backbone.read(texts))
         return [torch.stack([next(states)[doc.spans[i]].mean(0) for i in units]) for doc, units in chosen]
 
 

@@ -64,7 +64,7 @@ class TransforMed(Network):
 
     def forward(self, pairs: Sequence[Pair]) -> Tensor:
         """Return the logits (pairs, labels)."""
-        states = self.backbone([pair.tokens for pair in pairs], ragged=True)
+        states = self.backbone([pair.tokens for pair in pairs])
         tagged = [torch.cat([x, self.tags(pair.tags)], -1) for x, pair in zip(states, pairs, strict=True)]
         order = torch.tensor(list(map(len, tagged))).argsort()
         groups = order.split(GROUP if self.device.type == "cpu" else len(pairs))

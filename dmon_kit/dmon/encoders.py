@@ -13,6 +13,7 @@ from dmon_kit.dmon.layout import Layout, passages
 from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Text, Tokens, in_windows, tokenize
+from dmon_kit.training.kernels import Dropout, Linear
 
 
 @dataclass
@@ -137,7 +138,7 @@ class UnitEncoder(Encoder):
     def units(self, chosen: Chosen) -> Sequence[Tensor]:
         """Return the vectors (units, d) of the chosen units of each document."""
         sequences = [doc.sequences[i] for doc, units in chosen for i in units]
-        vectors = torch.stack(self.backbone(sequences, lambda states: states.mean(0), ragged=True))
+        vectors = torch.stack(self.backbone(sequences, lambda states: states.mean(0)))
         return vectors.split([len(units) for _, units in chosen])
 
     def cells(self, batch: Batch) -> list[Tensor]:
@@ -184,7 +185,7 @@ class PairFeatures(nn.Module):
     def __init__(self, d: int, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(d)
-        self.mlp = nn.Sequential(nn.Dropout(0.1), nn.Linear(4 * d, width), nn.GELU(), nn.Linear(width, width))
+        self.mlp = nn.Sequential(Dropout(0.1), Linear(4 * d, width), nn.GELU(), Linear(width, width))
 
     def forward(self, units: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
         """Map unit vectors (n, d) and indices (m, m) to cells (m, m, width)."""

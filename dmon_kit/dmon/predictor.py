@@ -25,12 +25,14 @@ from dmon_kit.dmon.settings import RelationSettings, check_size
 from dmon_kit.dmon.structure import Structure
 from dmon_kit.training import saving
 from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.resources import on_free_cores
 
 log = logging.getLogger(__name__)
 
 Encoders = Mapping[str, type[Encoder]]
 ENCODERS: dict[str, type[Encoder]] = {"pair": PairEncoder, "unit": UnitEncoder, "document": DocumentEncoder}
 BATCH_CELLS = 4096  # documents are scored together up to this many cells, padding included
+ALIKE = 0.85  # a batch's smallest document has this share of the largest's units, so few cells are padding
 _UNUSED = torch.Generator()  # a whole document needs no draw, and must not disturb the global generator
 
 
@@ -108,9 +110,13 @@ class RelationModel:
         found = [Scores(empty, None)] * len(docs)
         order = sorted((k for k, doc in enumerate(docs) if doc.n), key=lambda k: -docs[k].n)
         while order:
-            size = max(1, BATCH_CELLS // docs[order[0]].n ** 2)
+            largest = docs[order[0]].n
+            alike = sum(docs[k].n >= ALIKE * largest for k in order)
+            size = min(alike, max(1, BATCH_CELLS // largest**2))
             batch, order = order[:size], order[size:]
-            logits, types, _ = self.network([Crop(docs[k], *crop(docs[k].n, None, _UNUSED)) for k in batch])
+            whole = [Crop(docs[k], *crop(docs[k].n, None, _UNUSED)) for k in batch]
+            with on_free_cores():
+                logits, types, _ = self.network(whole)
             for b, k in enumerate(batch):
                 n = docs[k].n
                 towers = {name: y[b, :n, :n].float().cpu() for name, y in logits.items()}

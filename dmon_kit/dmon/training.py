@@ -54,7 +54,7 @@ def train_relations(
 
     loss, evaluate = partial(cropped_loss, model), partial(_tune, model, held_out)
     history = fit(model.network, examples, loss, evaluate, settings, checkpoint)
-    if settings.decoding == "structured":
+    if has_threshold(model, dev) and not settings.threshold:
         evaluate()  # the threshold of the best epoch, not of the last
     return model, history
 
@@ -62,12 +62,12 @@ def train_relations(
 def make_examples(model: RelationModel, docs: Sequence[Document]) -> list[Example]:
     """Tokenise the documents that have a cell to learn from."""
     docs = [doc for doc in docs if doc.units]
-    examples = []
-    for doc, prepared in zip(docs, model.prepare(docs), strict=True):
-        model.network.backbone.precompute(prepared.sequences)
-        links = torch.from_numpy(matrix(doc, model.labels))
-        examples.append(Example(doc, prepared, links, gold_types(doc, model.types)))
-    return examples
+    prepared = model.prepare(docs)
+    model.network.backbone.precompute([tokens for doc in prepared for tokens in doc.sequences])
+    return [
+        Example(doc, inputs, torch.from_numpy(matrix(doc, model.labels)), gold_types(doc, model.types))
+        for doc, inputs in zip(docs, prepared, strict=True)
+    ]
 
 
 def cropped_loss(model: RelationModel, batch: Sequence[Example]) -> Tensor:

@@ -64,6 +64,7 @@ def load(
             model.structure = Structure(**config.get("structure", {}))
             model.threshold = float(config["threshold"])
         saving.read_weights(folder, model.network)
+        model.network.backbone.precision = config.get("precision", "fp32")  # versions before 0.3 used fp32
     return _placed(model, device, int8)
 
 

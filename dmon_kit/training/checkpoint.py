@@ -1,4 +1,4 @@
-"""The state of a run between two epochs, in one file that holds no pickle."""
+"""The state of a run between two steps, in one file that holds no pickle."""
 
 import json
 from dataclasses import dataclass, field
@@ -16,20 +16,23 @@ from dmon_kit.training.saving import write_tensors
 
 @dataclass
 class State:
-    """All that the next epoch depends on. Random generators are seeded anew each epoch, so need no place."""
+    """All that the next step depends on."""
 
     weights: dict[str, Tensor]  # the trained parameters
     optimizer: torch.optim.Optimizer
     scaler: torch.amp.GradScaler
     best: dict[str, Tensor] = field(default_factory=dict)  # `weights` at the best epoch so far
-    curve: list[dict[str, Any]] = field(default_factory=list)
+    curve: list[dict[str, Any]] = field(default_factory=list)  # a point for each finished epoch
+    losses: list[float] = field(default_factory=list)  # one for each step so far of the unfinished epoch
+    seconds: float = 0.0  # that those steps took
+    generators: dict[str, Tensor] = field(default_factory=dict)  # their states after those steps
 
     def save(self, path: Path) -> None:
-        tensors = {f"weights/{name}": value for name, value in self.weights.items()}
-        tensors |= {f"best/{name}": value for name, value in self.best.items()}
-        for index, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer/{index}/{name}": value for name, value in moments.items()}
-        notes = {"curve": json.dumps(self.curve), "scaler": json.dumps(self.scaler.state_dict())}
+        parts = {"weights": self.weights, "best": self.best, "generators": self.generators}
+        parts |= {f"optimizer/{k}": moments for k, moments in self.optimizer.state_dict()["state"].items()}
+        tensors = {f"{part}/{name}": value for part, named in parts.items() for name, value in named.items()}
+        notes = {name: json.dumps(getattr(self, name)) for name in ("curve", "losses", "seconds")}
+        notes["scaler"] = json.dumps(self.scaler.state_dict())
         with staged(path, overwrite=True) as draft:
             write_tensors(tensors, draft, notes)
 
@@ -44,8 +47,8 @@ class State:
                     value = file.get_tensor(key).clone()
                     if kind == "weights":
                         self.weights[name].copy_(value)
-                    elif kind == "best":
-                        self.best[name] = value
+                    elif kind in ("best", "generators"):
+                        getattr(self, kind)[name] = value
                     else:
                         index, moment = name.split("/")
                         moments.setdefault(int(index), {})[moment] = value
@@ -54,6 +57,7 @@ class State:
                 f"The checkpoint {path} is damaged ({error}). Delete it to start again."
             ) from None
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
-        self.curve = json.loads(notes["curve"])
-        if scaler := json.loads(notes["scaler"]):
+        if scaler := json.loads(notes.pop("scaler")):
             self.scaler.load_state_dict(scaler)
+        for name, value in notes.items():
+            setattr(self, name, json.loads(value))

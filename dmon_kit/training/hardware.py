@@ -4,8 +4,12 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.settings import WORKER
@@ -34,21 +38,38 @@ def find_device(name: str | None = None) -> torch.device:
 @contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
     """Ask CUDA for kernels that give the same result each time. torch warns of any step that has none."""
-    asked = device.type == "cuda" and not torch.are_deterministic_algorithms_enabled()
-    if asked:
-        torch.use_deterministic_algorithms(True, warn_only=True)
-    try:
+    if device.type != "cuda" or torch.are_deterministic_algorithms_enabled():
         yield
+        return
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):  # with warn_only, the fused kernels keep a gradient that varies
+            yield
     finally:
-        if asked:
-            torch.use_deterministic_algorithms(False)
+        torch.use_deterministic_algorithms(False)
 
 
+def generator_states(device: torch.device) -> dict[str, Tensor]:
+    """Return the states of the CPU's random generator and of any that `device` has of its own."""
+    own: Any = torch.get_device_module(device)
+    states = {"cpu": torch.get_rng_state()}
+    return states | {"device": own.get_rng_state(device)} if hasattr(own, "get_rng_state") else states
+
+
+def set_generator_states(device: torch.device, states: dict[str, Tensor]) -> None:
+    """Return the generators to what `generator_states` gave."""
+    own: Any = torch.get_device_module(device)
+    torch.set_rng_state(states["cpu"])
+    if "device" in states and hasattr(own, "set_rng_state"):
+        own.set_rng_state(states["device"], device)
+
+
+@cache
 def has_native_bf16() -> bool:
     """Whether this processor multiplies in bf16. Emulated, it is some 70 times slower than fp32."""
-    return any(
-        getattr(torch.cpu, check, bool)() for check in ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
-    )
+    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    present = any(getattr(torch.cpu, check, bool)() for check in checks)
+    return present and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def resolve_precision(precision: str, device: torch.device) -> str:

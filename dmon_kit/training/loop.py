@@ -1,22 +1,34 @@
-"""The training loop: AdamW, linear decay, the best epoch on dev, and a checkpoint after each epoch."""
+"""The training loop: AdamW, linear decay, the best epoch on dev, and checkpoints to resume from."""
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.progress import say, track
 from dmon_kit.common.settings import TrainingSettings
 from dmon_kit.training.checkpoint import State
-from dmon_kit.training.hardware import autocast, repeatable, resolve_precision, without_subnormals
+from dmon_kit.training.hardware import (
+    autocast,
+    generator_states,
+    repeatable,
+    resolve_precision,
+    set_generator_states,
+    without_subnormals,
+)
+from dmon_kit.training.resources import on_free_cores
 
 Example = TypeVar("Example")
+
+CHECKPOINT_SECONDS = 120  # between two checkpoints inside an epoch. Each epoch also ends with one
 
 
 @without_subnormals()
@@ -28,58 +40,70 @@ def fit(
     settings: TrainingSettings,
     checkpoint: Path | None = None,
     optimizer: torch.optim.Optimizer | None = None,
-    pace: Callable[[int, int], float] | None = None,
+    lr_schedule: Callable[[int, int], float] | None = None,
 ) -> dict[str, Any]:
     """Train `network` where it lies, and leave it with the weights of its best epoch.
 
     `loss` takes a batch of `examples` and may draw from torch's global generator. `evaluate` returns
     the loss and the macro-F1 on dev. A run resumed from `checkpoint` ends as it would have unbroken.
-    `optimizer` and `pace`, of a step and an epoch's steps, replace `make_optimizer` and `schedule`.
+    `optimizer` replaces `make_optimizer`. `lr_schedule` replaces the linear decay: it maps a step, and the
+    number of steps in an epoch, to a share of the peak rate.
     Returns the fields that a record keeps of the training.
     """
     weights: dict[str, Tensor] = {name: p for name, p in network.named_parameters() if p.requires_grad}
-    weights |= {
-        name: b for name, b in network.named_buffers() if ".running_" in name
-    }  # batch norms learn too
+    weights |= {name: b for name, b in network.named_buffers() if ".running_" in name}  # of batch norms
     device = next(network.parameters()).device
     precision = resolve_precision(settings.precision, device)
     scaler = torch.amp.GradScaler(device.type, enabled=precision == "fp16")
     state = State(weights, optimizer or make_optimizer(network, settings), scaler)
     if checkpoint and checkpoint.exists():
         state.restore(checkpoint)
-        say(f"Resuming after epoch {len(state.curve)}.")
-    earlier_seconds = sum(point["seconds"] for point in state.curve)
-
+        inside = f" and {len(state.losses):,} steps" if state.losses else ""
+        say(f"Resuming after epoch {len(state.curve)}{inside}.")
+    earlier_seconds = sum(point["seconds"] for point in state.curve) + state.seconds
     steps = math.ceil(len(examples) / settings.batch_size)
-    for epoch in range(len(state.curve) + 1, settings.epochs + 1):
-        if settings.patience and len(state.curve) - _best_epoch(state.curve) >= settings.patience:
-            break
-        started, total = time.monotonic(), 0.0
+
+    def train_epoch(epoch: int) -> Iterator[None]:
+        """Take the steps that the epoch still lacks, and pause after each."""
         torch.manual_seed(int(np.random.SeedSequence([settings.seed, epoch]).generate_state(1)[0]))
-        network.train()
         batches = torch.randperm(len(examples)).split(settings.batch_size)
-        for step, batch in enumerate(track(batches, f"epoch {epoch}, step", steps), (epoch - 1) * steps):
-            share = pace(step, steps) if pace else schedule(step, steps * settings.epochs, settings.warmup)
+        if state.losses:
+            set_generator_states(device, state.generators)
+        network.train()
+        for batch in batches[len(state.losses) :]:
+            step = (epoch - 1) * steps + len(state.losses)
+            usual = schedule(step, steps * settings.epochs, settings.warmup)
             for group in state.optimizer.param_groups:
-                group["lr"] = group["peak"] * share
-            with repeatable(device):
+                group["lr"] = group["peak"] * (lr_schedule(step, steps) if lr_schedule else usual)
+            with on_free_cores(), repeatable(device):
                 with autocast(precision, device):
                     value = loss([examples[k] for k in batch.tolist()])
-                total += descend(value, state, settings.clip)
+                state.losses.append(optimizer_step(value, state, settings.clip))
+            yield
 
-        network.eval()
-        with torch.no_grad():
-            dev_loss, dev_f1 = evaluate()
-        point = {"loss": total / steps, "dev_loss": dev_loss, "dev_macro_f1": dev_f1}
-        state.curve.append({"epoch": epoch, **point, "seconds": time.monotonic() - started})
-        if _best_epoch(state.curve) == epoch:
-            state.best = {name: value.detach().to("cpu", copy=True) for name, value in weights.items()}
-        if checkpoint:
-            state.save(checkpoint)
-        say(
-            f"epoch {epoch}/{settings.epochs}  loss {total / steps:.4f}  dev loss {dev_loss:.4f}  "
-            f"dev macro-F1 {dev_f1:.1f}  {state.curve[-1]['seconds']:.0f} s"
-        )
+    done = len(state.curve) * steps + len(state.losses)
+    with track(None, "training, step", steps * settings.epochs, done) as progress:
+        while not _finished(state.curve, settings):
+            epoch, saved_at = len(state.curve) + 1, time.monotonic()
+            started = saved_at - state.seconds
+            for _ in train_epoch(epoch):
+                progress.update()
+                if checkpoint and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+                    state.seconds, state.generators = time.monotonic() - started, generator_states(device)
+                    state.save(checkpoint)
+                    saved_at = time.monotonic()
+
+            network.eval()
+            with torch.no_grad(), on_free_cores():
+                dev_loss, dev_f1 = evaluate()
+            point = {"loss": fmean(state.losses), "dev_loss": dev_loss, "dev_macro_f1": dev_f1}
+            state.curve.append({"epoch": epoch, **point, "seconds": time.monotonic() - started})
+            state.losses, state.seconds = [], 0.0
+            if _best_epoch(state.curve) == epoch:
+                state.best = {name: value.detach().to("cpu", copy=True) for name, value in weights.items()}
+            if checkpoint:
+                state.save(checkpoint)
+            say(_describe_epoch(state.curve, settings))
 
     network.eval().load_state_dict(state.best, strict=False)
     where = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
@@ -111,7 +135,7 @@ def schedule(step: int, steps: int, warmup: float) -> float:
     return (step + 1) / (rising + 1) if step < rising else (steps - step) / (steps - rising)
 
 
-def descend(loss: Tensor, state: State, clip: float | None) -> float:
+def optimizer_step(loss: Tensor, state: State, clip: float | None) -> float:
     """Take one step down `loss`, and return its value."""
     if not math.isfinite(value := loss.item()):
         raise InputError('The loss is no longer finite. Lower the learning rates, or set precision="fp32".')
@@ -123,6 +147,21 @@ def descend(loss: Tensor, state: State, clip: float | None) -> float:
     state.scaler.update()
     state.optimizer.zero_grad()
     return value
+
+
+def _finished(curve: list[dict[str, Any]], settings: TrainingSettings) -> bool:
+    return len(curve) >= min(settings.epochs, _best_epoch(curve) + (settings.patience or settings.epochs))
+
+
+def _describe_epoch(curve: list[dict[str, Any]], settings: TrainingSettings) -> str:
+    line = (
+        "epoch {epoch}/{epochs}  loss {loss:.4f}  dev loss {dev_loss:.4f}  "
+        "dev macro-F1 {dev_macro_f1:.1f}  {seconds:.0f} s"
+    ).format(epochs=settings.epochs, **curve[-1])
+    if _finished(curve, settings):
+        return line
+    left = tqdm.format_interval(curve[-1]["seconds"] * (settings.epochs - len(curve)))
+    return f"{line}  {'at most' if settings.patience else 'about'} {left} left"
 
 
 def _best_epoch(curve: list[dict[str, Any]]) -> int:

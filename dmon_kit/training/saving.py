@@ -27,7 +27,7 @@ FILES_OF_VERSION_0_1 = (  # whose config.json lists none
 
 
 @contextmanager
-def saving(folder: Path, network: nn.Module, config: dict[str, Any], *, overwrite: bool) -> Iterator[Path]:
+def saving(folder: Path, network: Any, config: dict[str, Any], *, overwrite: bool) -> Iterator[Path]:
     """Write `config` and the weights, and yield the unfinished folder for anything else."""
     folder = as_path(folder)
     own = _saved_files(folder)
@@ -38,7 +38,7 @@ def saving(folder: Path, network: nn.Module, config: dict[str, Any], *, overwrit
         }
         write_tensors(dict(named_once.values()), draft / WEIGHTS)
         yield draft
-        write_config(draft, config)
+        write_config(draft, config | {"precision": "bf16" if network.backbone.predicts_in_bf16 else "fp32"})
         names = _files_in(draft)
         if folder.is_file() or any((folder / name).exists() and name not in own for name in names):
             raise InputError(

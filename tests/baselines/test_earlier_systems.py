@@ -250,7 +250,7 @@ def test_transformed_scores_a_batch_as_its_whole_layers_score_each_pair_alone(ti
     pairs = network.prepare([doc])[0][1]
     assert len(pairs) > 2 * transformed.GROUP
     for pair, logits in zip(pairs, network(pairs), strict=True):
-        x = torch.cat([network.backbone([pair.tokens], ragged=True)[0], network.tags(pair.tags)], -1)
+        x = torch.cat([network.backbone([pair.tokens])[0], network.tags(pair.tags)], -1)
         x = memory = network.norm(nn.Sequential(*network.encoder)(x))
         for layer in network.decoder:
             x = layer(x, memory)

@@ -18,7 +18,9 @@ from dmon_kit.training.backbone import int8
 
 def test_the_kit_equals_the_plain_reading_of_the_paper(tiny_backbone, sample):
     docs = sample.splits["dev"][:4]
-    model = workloads.untrained(RelationSettings(backbone=tiny_backbone, window=None), docs, "cpu")
+    model = workloads.untrained(
+        RelationSettings(backbone=tiny_backbone, window=None, precision="fp32"), docs, "cpu"
+    )
     for doc, predicted in zip(docs, model.predict_many(docs), strict=True):
         torch.testing.assert_close(tuple(model.logits(doc).values()), plain.logits(model, doc))
         assert (

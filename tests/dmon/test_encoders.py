@@ -22,7 +22,7 @@ from dmon_kit.training.backbone.tokens import in_windows, tokenize
 @pytest.fixture(scope="module")
 def build(tiny_backbone):
     def build(**changes):
-        settings = RelationSettings(backbone=tiny_backbone, **changes)
+        settings = RelationSettings(backbone=tiny_backbone, precision="fp32", **changes)
         torch.manual_seed(0)
         return RelationModel(Backbone.pretrained(settings), ["none", "attack", "support"], settings, ENCODERS)
 

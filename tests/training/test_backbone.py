@@ -29,14 +29,14 @@ def units(tokenizer, sample):
     return tokenize(tokenizer, [unit.text for unit in sample.splits["dev"][0].units], 64)
 
 
-def build(family, tokenizer, frozen_layers=0, **changes):
+def build(family, tokenizer, frozen_layers=0, precision="fp32", **changes):
     sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 16}
     special = dict.fromkeys(["bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"], 2)
     config = getattr(transformers, f"{family}Config")(
         vocab_size=len(tokenizer), pad_token_id=0, initializer_range=0.2, **sizes | special | changes
     )
     torch.manual_seed(0)
-    settings = BackboneSettings(frozen_layers=frozen_layers)
+    settings = BackboneSettings(frozen_layers=frozen_layers, precision=precision)
     return Backbone(transformers.AutoModel.from_config(config), tokenizer, settings).eval()
 
 
@@ -57,14 +57,15 @@ def test_packing_padding_and_caching_leave_the_states(tokenizer, units, family, 
 
 
 @pytest.mark.parametrize("frozen_layers", [0, 2])
-@pytest.mark.parametrize("ragged", [False, True])
-def test_packing_and_padding_leave_the_gradients(tokenizer, units, monkeypatch, frozen_layers, ragged):
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_packing_and_padding_leave_the_gradients(tokenizer, units, monkeypatch, frozen_layers, is_packed):
+    monkeypatch.setattr(packed.Packed, "usable", is_packed)
     monkeypatch.setattr(packed, "TOKENS", 40)  # so that there are several passes
     dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     backbone = build("Bert", tokenizer, frozen_layers, **dropout).train()
     weights = [p for name, p in backbone.named_parameters() if p.requires_grad and "pooler" not in name]
     plain = torch.autograd.grad(torch.cat(one_by_one(backbone, units)).pow(3).mean(), weights)
-    torch.cat(backbone(units, ragged=ragged)).pow(3).mean().backward()
+    torch.cat(backbone(units)).pow(3).mean().backward()
     torch.testing.assert_close([weight.grad for weight in weights], plain, atol=1e-5, rtol=1e-4)
 
 
@@ -73,26 +74,57 @@ def test_packed_bf16_meets_few_shapes_and_stays_close(tokenizer, units):
     backbone.packed.layers[0].intermediate.register_forward_pre_hook(lambda _, x: rows.add(len(x[0])))
     with torch.autocast("cpu", torch.bfloat16):
         rounded = [torch.cat(backbone(units[:k])) for k in (1, 2, 3)]
-    assert {size % packed.BF16_STEP for size in rows} == {0}
+    assert {size % packed.STEP for size in rows} == {0}
     for k, states in enumerate(rounded, 1):
         plain = torch.cat(one_by_one(backbone, units[:k]))
         assert 0 < (states - plain).norm() / plain.norm() < 0.03
 
 
-@pytest.mark.parametrize("bf16", [False, True])
-def test_training_in_bf16_is_packed_so_that_attention_stays_in_fp32(tokenizer, units, bf16):
-    backbone, own = build("Bert", tokenizer).train(), []
-    backbone.packed.layers[0].attention.self.register_forward_hook(lambda *call: own.append(call))
-    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
-        backbone(units)
-    assert bool(own) != bf16
+@pytest.mark.parametrize("short", [0, 1000], ids=["attention in bf16", "attention in fp32"])
+def test_bf16_gradients_stay_close_to_the_plain_ones(tokenizer, units, monkeypatch, short):
+    monkeypatch.setattr(packed, "SHORT", short)
+    backbone = build("Bert", tokenizer)
+    weights = [p for name, p in backbone.named_parameters() if "layer" in name]
+
+    def gradient(states):
+        return torch.cat([g.flatten() for g in torch.autograd.grad(torch.cat(states).pow(3).mean(), weights)])
+
+    with torch.autocast("cpu", torch.bfloat16):
+        rounded = backbone(units)
+    plain = one_by_one(backbone, units)
+    assert (torch.cat(rounded) - torch.cat(plain)).abs().max() < 0.1
+    plain = gradient(plain)
+    assert (gradient(rounded) - plain).norm() / plain.norm() < 0.03
+
+
+def test_attention_with_dropout_equals_the_plain_one_when_nothing_is_dropped(tokenizer, units):
+    backbone = build("Bert", tokenizer, hidden_dropout_prob=0, attention_probs_dropout_prob=1e-9).train()
+    weights = [p for name, p in backbone.named_parameters() if "layer" in name]
+    found, plain = torch.cat(backbone(units)), torch.cat(one_by_one(backbone, units))
+    torch.testing.assert_close(found, plain, atol=1e-5, rtol=1e-4)
+    gradients = [torch.autograd.grad(states.pow(3).mean(), weights) for states in (found, plain)]
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+@torch.no_grad()
+def test_the_cache_stops_when_memory_runs_short_and_changes_no_state(
+    tokenizer, units, monkeypatch, precision
+):
+    monkeypatch.setattr(packed, "TOKENS", 1)  # a pass for each unit
+    backbone, free = build("Bert", tokenizer, 2, precision), iter([100, 90, 60, 49])
+    uncached = backbone(units)
+    monkeypatch.setattr("dmon_kit.training.backbone.free_memory", lambda _: next(free))
+    backbone.precompute(units)
+    assert [tokens.lower is not None for tokens in units] == [k < 2 for k in range(len(units))]
+    torch.testing.assert_close(backbone(units), uncached, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("kept", ["hidden_dropout_prob", "attention_probs_dropout_prob"])
 def test_packed_training_has_each_dropout_but_in_frozen_layers(tokenizer, units, kept):
     dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0, kept: 0.5}
     backbone = build("Bert", tokenizer, 1, **dropout).train()
-    assert not torch.equal(backbone(units, ragged=True)[0], backbone(units, ragged=True)[0])
+    assert not torch.equal(backbone(units)[0], backbone(units)[0])
     backbone.precompute(units)
     first = units[0].lower
     backbone.precompute(units)

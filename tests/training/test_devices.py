@@ -12,7 +12,7 @@ from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.recompute import recomputed
 from dmon_kit.training.checkpoint import State
 from dmon_kit.training.hardware import find_device, repeatable
-from dmon_kit.training.loop import descend, make_optimizer
+from dmon_kit.training.loop import make_optimizer, optimizer_step
 
 
 def test_every_kind_of_model_passes_the_check_on_the_cpu(tiny_backbone):
@@ -40,7 +40,7 @@ def test_gradients_are_clipped_on_a_device_without_foreach_kernels(monkeypatch):
     optimizer = make_optimizer(network, RelationSettings())
     optimizer.register_step_pre_hook(lambda *_: norms.append(network.weight.grad.norm().item()))
     state = State(dict(network.named_parameters()), optimizer, torch.amp.GradScaler("cpu", enabled=False))
-    descend(100 * network.weight.sum(), state, clip=1.0)
+    optimizer_step(100 * network.weight.sum(), state, clip=1.0)
     assert norms == [pytest.approx(1)]
 
 

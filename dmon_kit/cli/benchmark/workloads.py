@@ -23,7 +23,7 @@ from dmon_kit.ready import pipeline
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.checkpoint import State
 from dmon_kit.training.hardware import autocast, find_device
-from dmon_kit.training.loop import descend, make_optimizer
+from dmon_kit.training.loop import make_optimizer, optimizer_step
 
 Work = Callable[[], Any]
 
@@ -73,7 +73,7 @@ def train(settings: RelationSettings, docs: Sequence[Document], device: str) -> 
         for start in range(0, len(examples), settings.batch_size):
             with autocast(settings.precision, torch.device(device)):
                 loss = cropped_loss(model, examples[start : start + settings.batch_size])
-            descend(loss, state, settings.clip)
+            optimizer_step(loss, state, settings.clip)
 
     return epoch
 

@@ -1,6 +1,7 @@
 """A Hugging Face encoder that turns token sequences into states, with little padding."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -18,10 +19,11 @@ from dmon_kit.training.backbone.packed import Packed
 from dmon_kit.training.backbone.padded import Padded
 from dmon_kit.training.backbone.recompute import recomputed
 from dmon_kit.training.backbone.shared import outputs_of
-from dmon_kit.training.backbone.stack import first_position
+from dmon_kit.training.backbone.stack import Stack, first_position
 from dmon_kit.training.backbone.tokens import Text, Tokens
-
-CACHE_BYTES = 2 * 2**30  # for the output of frozen layers; what does not fit is computed again
+from dmon_kit.training.hardware import autocast, has_native_bf16, resolve_precision
+from dmon_kit.training.kernels import speed_up
+from dmon_kit.training.resources import free_memory, on_free_cores
 
 
 class Backbone(nn.Module):
@@ -39,7 +41,9 @@ class Backbone(nn.Module):
         self.frozen = settings.frozen_layers
         self.packed = Packed(transformer, self.frozen)
         self.padded = Padded(transformer, self.frozen, padding=tokenizer.pad_token_id or 0, limit=self.limit)
-        self.cache_room = CACHE_BYTES
+        self.precision: str = settings.precision
+        self.reserve: int | None = None  # bytes of memory that the cache of frozen layers leaves free
+        speed_up(transformer)
         if self.frozen >= self.depth:
             raise InputError(
                 f"frozen_layers is {self.frozen}, but {settings.backbone} has {self.depth} layers. "
@@ -83,37 +87,44 @@ class Backbone(nn.Module):
     def quantize(self) -> None:
         """Make the layers multiply in int8, for prediction alone."""
         int8.quantize(self.padded.layers)
+        self.precision = "fp32"
 
     @property
     def device(self) -> torch.device:
         return self.padded.device
 
-    def forward(
-        self,
-        sequences: Sequence[Tokens],
-        pool: Callable[[Tensor], Tensor] = lambda states: states,
-        *,
-        ragged: bool = False,
-    ) -> list[Tensor]:
-        """Return `pool` of each sequence's token states (length, d), in the order given.
+    @property
+    def predicts_in_bf16(self) -> bool:
+        """A processor that has bf16 predicts in it unless the model was trained in fp32. A GPU never does."""
+        return self.precision in ("auto", "bf16") and self.device.type == "cpu" and has_native_bf16()
 
-        `ragged` says that a training step has a few short sequences of unlike length, so that packing pays.
-        It always does in bf16, in which a CPU is slow at the gradient of a transformer's own attention.
-        """
+    @property
+    def stack(self) -> Stack:
+        return self.packed if self.packed.usable else self.padded
+
+    def forward(
+        self, sequences: Sequence[Tokens], pool: Callable[[Tensor], Tensor] = lambda states: states
+    ) -> list[Tensor]:
+        """Return `pool` of each sequence's token states (length, d), in the order given."""
         load = sum(map(len, sequences)) * (self.depth - self.frozen) * self.width
         recompute = torch.is_grad_enabled() and load > self.recompute_above
-        pays = ragged or not self.training or torch.is_autocast_enabled("cpu")
-        stack = self.packed if self.packed.usable and pays else self.padded
+        bf16 = not torch.is_grad_enabled() and self.predicts_in_bf16
         found: dict[Tokens, Tensor] = {}
-        for chunk in stack.chunks(sequences):
-            with sparse_lookups(self.transformer.get_input_embeddings()):
-                states = recomputed(partial(stack.top, chunk), self.device) if recompute else stack.top(chunk)
-            found |= {tokens: pool(row[: len(tokens)]) for tokens, row in zip(chunk, states, strict=True)}
+        with (
+            autocast("bf16", self.device) if bf16 else nullcontext(),
+            sparse_lookups(self.transformer.get_input_embeddings()),
+        ):
+            for chunk in self.stack.chunks(sequences):
+                with on_free_cores():
+                    top = partial(self.stack.top, chunk)
+                    states = recomputed(top, self.device) if recompute else top()
+                    for tokens, row in zip(chunk, states, strict=True):
+                        found[tokens] = pool(row[: len(tokens)]).float()
         return [found[tokens] for tokens in sequences]
 
-    def read(self, texts: Sequence[Text], *, ragged: bool = False) -> list[Tensor]:
+    def read(self, texts: Sequence[Text]) -> list[Tensor]:
         """Return the states (tokens, d) of each whole text, joined from its windows."""
-        states = iter(self([window for text in texts for window in text.windows], ragged=ragged))
+        states = iter(self([window for text in texts for window in text.windows]))
         return [torch.cat([next(states)[kept] for kept in text.kept]) for text in texts]
 
     def share_frozen_outputs(self) -> None:
@@ -122,15 +133,19 @@ class Backbone(nn.Module):
             self.packed.shared = outputs_of(self._frozen_part())
 
     def precompute(self, sequences: Sequence[Tokens]) -> None:
-        """Keep the frozen layers' output with `sequences`, which every epoch would compute anew."""
-        size = sum(map(len, sequences)) * self.width * 4
-        if not self.frozen or size > self.cache_room:
+        """Keep the frozen layers' output with `sequences`, which every epoch would compute anew.
+
+        It stops once half of the memory that was free at first is in use, whichever process took it.
+        """
+        if not self.frozen:
             return
-        self.cache_room -= size
-        stack = self.packed if self.packed.usable else self.padded
-        for chunk in stack.chunks(sequences):
-            for tokens, row in zip(chunk, stack.lower(chunk), strict=True):
-                tokens.lower = row[: len(tokens)].clone()
+        self.reserve = self.reserve or free_memory(self.device) // 2
+        for chunk in self.stack.chunks(sequences):
+            if free_memory(self.device) < self.reserve:
+                return
+            with on_free_cores(), autocast(resolve_precision(self.precision, self.device), self.device):
+                for tokens, row in zip(chunk, self.stack.lower(chunk), strict=True):
+                    tokens.lower = row[: len(tokens)]
 
     def _frozen_part(self) -> nn.Module:
         return nn.ModuleList([self.transformer.embeddings, *self.padded.layers[: self.frozen]])

@@ -1,8 +1,10 @@
 """Loading from Hugging Face quietly, and saying what to do when it fails."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 from transformers import AutoTokenizer
 from transformers.utils import logging as hub_logging
@@ -42,7 +44,11 @@ def fetching(setting: str, name: str, advice: str = "") -> Iterator[None]:
 
 def with_weights(kind: Any, name: str, **options: Any) -> Any:
     """Load a model. The loader would fill with random numbers any weight that its file lacks."""
-    model, found = kind.from_pretrained(name, trust_remote_code=False, output_loading_info=True, **options)
+    # Left to itself, it asks the hub to convert .bin weights and, on CUDA, for compiled kernels.
+    with patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1"):
+        model, found = kind.from_pretrained(
+            name, trust_remote_code=False, use_kernels=False, output_loading_info=True, **options
+        )
     if missing := sorted(key for key in found["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(
             f"The weights of {name!r} do not fit its config.json: {len(missing)} are missing, such as "

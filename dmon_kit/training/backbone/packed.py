@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from dmon_kit.training.backbone.int8 import Int8Linear
@@ -19,7 +19,8 @@ from dmon_kit.training.backbone.tokens import Tokens
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
 TOKENS = 1024  # in one pass, which bounds its memory
-BF16_STEP = 16  # each new bf16 shape compiles a kernel, so a pass is filled up to a multiple of this
+STEP = 16  # oneDNN compiles a kernel for each new shape, so lengths are filled up to a multiple of this
+SHORT = 64  # tokens. Attention over fewer is faster in fp32 than in bf16
 INT8_BLOCK = 256  # int8 goes over its input many times, so it takes as many tokens as stay in the cache
 
 
@@ -48,8 +49,7 @@ class Packed(Stack):
             yield chunk
 
     def lower(self, chunk: Chunk) -> list[Tensor]:
-        shared = None if torch.is_autocast_enabled("cpu") else self.shared
-        x = shared.get(chunk, self._lower) if shared else self._lower(chunk)
+        x = self.shared.get(chunk, self._lower) if self.shared else self._lower(chunk)
         return list(x.split(list(map(len, chunk))))
 
     def top(self, chunk: Chunk) -> Sequence[Tensor]:
@@ -58,11 +58,11 @@ class Packed(Stack):
             x = torch.cat(kept if len(kept) == len(chunk) else self.lower(chunk))
         else:
             x = self._embed(chunk)
-        return _through(self.layers[self.frozen :], x, lengths).split(lengths)
+        return _run_layers(self.layers[self.frozen :], x, lengths).split(lengths)
 
     def _lower(self, chunk: Chunk) -> Tensor:
         with self._as_frozen():
-            return _through(self.layers[: self.frozen], self._embed(chunk), list(map(len, chunk)))
+            return _run_layers(self.layers[: self.frozen], self._embed(chunk), list(map(len, chunk)))
 
     def _embed(self, chunk: Chunk) -> Tensor:
         """Return the input (tokens, d) of the first layer."""
@@ -76,10 +76,10 @@ class Packed(Stack):
         return self.transformer.embeddings(**rows)[0]
 
 
-def _through(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
+def _run_layers(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
     """Pass x (tokens, d), which holds sequences of these `lengths`, through `layers`."""
     tokens = len(x)
-    if torch.is_autocast_enabled("cpu") and (filling := -tokens % BF16_STEP):
+    if filling := -tokens % STEP:
         x, lengths = pad(x, (0, 0, 0, filling)), [*lengths, filling]
     for layer in layers:
         x = _feed_forward(layer, _attend(layer.attention.self, x, lengths), x)
@@ -95,16 +95,28 @@ def _feed_forward(layer: Any, attended: Tensor, x: Tensor) -> Tensor:
 
 
 def _attend(attention: Any, x: Tensor, lengths: list[int]) -> Tensor:
-    """Let each sequence in x (tokens, d) attend to itself. Products this small are fastest in fp32."""
+    """Let each sequence in x (tokens, d) attend to itself."""
     q, k, v = (
-        project(x)
-        .float()
-        .view(1, len(x), attention.num_attention_heads, -1)
-        .transpose(1, 2)
-        .split(lengths, 2)
+        project(x).view(len(x), attention.num_attention_heads, -1).split(lengths)
         for project in (attention.query, attention.key, attention.value)
-    )  # for each sequence, (1, heads, length, d / heads)
-    dropout = attention.dropout.p if attention.training else 0.0
+    )
     with torch.autocast("cpu", enabled=False):
-        heads = [scaled_dot_product_attention(*one, dropout_p=dropout) for one in zip(q, k, v, strict=True)]
-    return torch.cat([one[0].transpose(0, 1) for one in heads]).flatten(1)
+        return torch.cat([_attention(*one, attention.dropout) for one in zip(q, k, v, strict=True)]).flatten(
+            1
+        )
+
+
+def _attention(q: Tensor, k: Tensor, v: Tensor, dropout: nn.Dropout) -> Tensor:
+    """Map one sequence's queries, keys and values, each (length, heads, d / heads), to that shape."""
+    length, given = len(q), q.dtype
+    q, k, v = (x.transpose(0, 1) for x in (q, k, v))  # (heads, length, d / heads)
+    if given == torch.bfloat16 and length >= SHORT:
+        q, k, v = (pad(x, (0, 0, 0, -length % STEP)) for x in (q, k, v))
+    else:
+        q, k, v = q.float(), k.float(), v.float()
+        if not (dropout.training and dropout.p):  # torch's fused attention is fast only in this case
+            return scaled_dot_product_attention(q[None], k[None], v[None])[0].transpose(0, 1).to(given)
+    scores = (q * q.shape[-1] ** -0.5) @ k.mT
+    with torch.no_grad():  # the softmax gives these no gradient either
+        scores[..., length:] = -torch.inf
+    return (dropout(scores.softmax(-1)) @ v)[:, :length].transpose(0, 1).to(given)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch.utils.checkpoint import checkpoint
+
+from dmon_kit.training.hardware import generator_states, set_generator_states
 
 T = TypeVar("T")
 
@@ -15,21 +17,20 @@ def recomputed(compute: Callable[[], T], device: torch.device) -> T:
 
     torch learns the device from a tensor argument. Even then it replays only the CPU's and CUDA's generators.
     """
-    generator: Any = torch.get_device_module(device)
-    first = generator.get_rng_state(device) if hasattr(generator, "get_rng_state") else None
+    first = generator_states(device)
 
     @contextmanager
     def replay() -> Iterator[None]:
-        now = generator.get_rng_state(device)
-        generator.set_rng_state(first, device)
+        now = generator_states(device)
+        set_generator_states(device, first)
         try:
             yield
         finally:
-            generator.set_rng_state(now, device)
+            set_generator_states(device, now)
 
     return checkpoint(
         lambda _: compute(),
         torch.empty(0, device=device),
         use_reentrant=False,
-        context_fn=lambda: (nullcontext(), nullcontext() if first is None else replay()),
+        context_fn=lambda: (nullcontext(), replay()),
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import torch
 from torch import Tensor, nn
 
 from dmon_kit.training.backbone.stack import Chunk
@@ -15,10 +16,10 @@ class SharedOutputs:
     """Only a whole pass is found again, so that a run rounds the same with or without this."""
 
     room: int = 2**28  # bytes
-    known: dict[tuple[bytes, ...], Tensor] = field(default_factory=dict)
+    known: dict[tuple[object, ...], Tensor] = field(default_factory=dict)
 
     def get(self, chunk: Chunk, compute: Callable[[Chunk], Tensor]) -> Tensor:
-        key = tuple(tokens.ids.tobytes() + tokens.types.tobytes() for tokens in chunk)
+        key = (torch.is_autocast_enabled("cpu"), *(t.ids.tobytes() + t.types.tobytes() for t in chunk))
         if key in self.known:
             return self.known[key]
         output = compute(chunk)
