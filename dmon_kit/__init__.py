@@ -92,9 +92,9 @@ def __dir__() -> list[str]:
 
 def _picture(doc: Document) -> bytes:
     """Show a document's argument graph in a notebook, as a picture so that GitHub shows it too."""
-    from dmon_kit.views.diagrams import draw_document, preview
+    from dmon_kit.views.diagrams import draw_document
 
-    return preview(draw_document(doc))
+    return draw_document(doc).render("png", dpi=130)
 
 
 def _to_graphviz(doc: Document) -> "graphviz.Digraph":

@@ -31,6 +31,9 @@ chinese = document("树", ["我们应该多种树。", "树木让街道凉爽。
 cuneiform = document("cuneiform", ["𒐫", "b"], [])
 words = [f"unit {{k}}." for k in range(40)]
 long, guess = (document("long", words, [(k + 1, k, "support"), (2, 9, "attack")]) for k in (4, 6))
+word = "Unbroken" * 40
+units = [dk.Unit(k, k + 320, word, word) for k in (0, 320)]
+wordy = dk.Document(word, word * 2, units, [dk.Link(1, 0, word)])
 first, second = (document(name, ["a", "b"], [(1, 0, name)]) for name in ("analogy", "warrant"))
 """
 # After the notebook's own explorer, which compares two runs, each of these is a cell.
@@ -41,6 +44,9 @@ EXPLORERS = {
     "mined": "dk.explore(model.predict(docs.splits['test'][2].without_answers()), model)",
     "scripts": "dk.explore([chinese, cuneiform])",
     "long": "dk.explore(long, guess)",
+    "ready": "dk.explore(docs.splits['test'][2], 'ready')",
+    "wordy": "dk.explore(wordy, wordy, versus=wordy)",
+    "sizes": "dk.explore([long, first])",
     "colours": "display(dk.explore([second, first]), second.to_graphviz())",
 }
 
@@ -169,7 +175,15 @@ def check_a_cell(widget, expect, doc, model, sent):
 def check_cropping(widget, expect, n):
     widget.get_by_role("button", name="Crop the matrix").click()
     widget.get_by_role("slider").fill("3")
-    expect(widget.locator(".dk-title")).to_have_text([f"Cells taken: 9 of {n * n}", "The crop, 3 × 3"])
+    expect(widget.locator(".dk-title")).to_have_text(["Gold: the whole document", "Gold: the cells kept"])
+    rows, _ = dk.crop(n, 3, torch.Generator().manual_seed(0))
+    kept = [str(unit) for unit in rows[:, 0].tolist()]
+    expect(widget.locator(".dk-note")).to_contain_text(f"3 of {n} units: {', '.join(kept)}.")
+    expect(widget.locator(".dk-note")).to_contain_text("for the whole document")
+    expect(widget.locator(".dk-right .dk-rows span")).to_have_text(kept)
+    for key in ["Escape", "Tab", "ArrowDown", "ArrowDown"]:
+        widget.page.keyboard.press(key)
+    expect(widget.locator(".dk-tag")).to_have_text([f"source {kept[1]}", f"target {kept[0]}"])
     widget.get_by_label("rad", exact=True).check()
     expect(widget.locator(".dk-right .dk-axis-y")).to_have_text("mixed sources")
     cells = widget.locator(".dk-right .dk-square")
@@ -208,6 +222,64 @@ def test_the_notebook_lists_the_runs_and_compares_two(page, explorer, expect, ru
     expect(widget.locator("dt")).to_have_text(["Gold", "Run A", "Run B"])
     assert widget.locator("dd bdi").all_text_contents()[1:] == [one.get((i, j), "none") for one in (a, b)]
     expect(widget.locator(".dk-text .dk-B b")).to_have_text(runs[1].record.types["test"][doc.id])
+    assert not re.search(
+        r"\d\.\d", widget.locator(".dk-inspector").inner_text()
+    )  # a record has no probability
+
+
+def test_a_cell_that_the_model_did_not_read_shows_no_probability(explorer, expect, docs):
+    widget, doc, n = explorer("ready"), docs[2], len(docs[2].units)
+    square = widget.locator(".dk-left .dk-square")
+    square.click(position=point(square, n, 0, n - 1))
+    expect(widget.locator(".dk-why")).to_contain_text("computed nothing")
+    expect(widget.locator(".dk-inspector table, .dk-sees")).to_have_count(0)
+    square.click(position=point(square, n, 1, 0))
+    expect(widget.locator(".dk-inspector table")).to_be_visible()
+    paragraph = sum("\n\n" not in doc.text[doc.units[0].start : unit.start] for unit in doc.units)
+    expect(square.locator(".dk-sees.dk-head")).to_have_attribute("width", str(20 * paragraph))
+
+
+def test_no_key_reaches_the_notebook_but_the_one_that_saves(page, explorer, expect):
+    widget = explorer("sizes")
+    page.evaluate("window.ran = []; jupyterapp.commands.commandExecuted.connect((_, c) => ran.push(c.id))")
+    keys = ["ArrowDown", *"jaxmdd", "Shift+M", "Control+Shift+ArrowUp", "Shift+Enter", "Escape"]
+    for part in [".dk-unit", ".dk-square", ".dk-node", ".dk-legend", ".dk-joined button", "[type=search]"]:
+        widget.locator(part).first.click()
+        for key in [*keys, "Control+s"]:
+            page.keyboard.press(key)
+        page.wait_for_function("ran.includes('docmanager:save')")
+        assert page.evaluate("ran.splice(0)") == ["docmanager:save"], part
+        assert widget.evaluate("node => node.contains(document.activeElement)"), part
+
+
+def test_enter_and_zoom_do_what_the_manual_says(page, explorer, expect):
+    widget = explorer("sizes")
+    widget.get_by_label("Search").fill("unit")
+    page.keyboard.press("Enter")
+    expect(widget.locator(".dk-place")).to_have_text("1 of 1")
+    for key in ["ArrowDown", *["Shift+ArrowDown"] * 2, *["Shift+ArrowRight"] * 3, "z"]:
+        page.keyboard.press(key)
+    expect(widget.locator(".dk-tag")).to_have_text(["source 20", "target 30"])
+    expect(widget.locator(".dk-left canvas")).to_have_attribute("width", "20")
+    corner = [widget.locator(f".dk-left .dk-{axis} span").first for axis in ("rows", "columns")]
+    assert [tick.inner_text() for tick in corner] == ["10", "20"]
+
+    widget.get_by_label("Search").fill("")
+    expect(widget.locator(".dk-place")).to_have_text("1 of 2")
+    widget.get_by_label("Zoom in").press("Enter")
+    expect(widget.locator(".dk-left canvas")).to_have_attribute("width", "20")
+    for key, document in [("n", "analogy"), ("p", "long")]:  # the first hides the button that has the focus
+        page.keyboard.press(key)
+        expect(widget).to_have_attribute("data-document", document)
+
+
+def test_long_words_stay_in_their_boxes(explorer, expect):
+    widget = explorer("wordy")
+    widget.locator(".dk-unit").first.click()
+    expect(widget.locator(".dk-quote")).to_have_count(2)
+    boxes = widget.locator(".dk-inspector > div, .dk-panel, .dk-legend, .dk-text, .dk-bar-row, .dk-runs")
+    too_wide = "nodes => nodes.filter(n => n.scrollWidth > n.clientWidth + 4).map(n => n.className)"
+    assert boxes.evaluate_all(too_wide) == []
 
 
 def test_a_mined_text_opens_on_two_different_heatmaps(explorer, expect):

@@ -4,50 +4,54 @@ from typing import Any
 
 import numpy as np
 
-from dmon_kit.data.document import Document
-from dmon_kit.views.diagrams import ink
-from dmon_kit.views.explorer.answers import Source
+from dmon_kit.views.diagrams import Heatmap, text_colour
 from dmon_kit.views.explorer.collection import Entry
-from dmon_kit.views.explorer.maps import Cropping, Map, default_pair, link_maps
 from dmon_kit.views.pictures.graph import unit_type
 from dmon_kit.views.pictures.page import passages
 
 ONE = 65535  # arrays travel as 16-bit integers, and this stands for 1.0
 
 
-def page(entry: Entry, maps: dict[str, Map], source: Source, versus: Source) -> dict[str, Any]:
-    doc, probabilities = entry.doc, entry.answer.probabilities if entry.answer else {}
-    silent = [one.name for one, answer in [(source, entry.answer), (versus, entry.versus)] if not answer]
+def page_of(entry: Entry, maps: dict[str, Heatmap], settings: dict[str, Any]) -> dict[str, Any]:
+    doc, probabilities = entry.doc, entry.prediction.probabilities if entry.prediction else {}
+    links = ["vote", "versus"] if entry.versus else [k for k in ("gold", "given", "vote") if k in maps]
+    if links == ["given", "vote"] and np.array_equal(maps["given"].cells, maps["vote"].cells):
+        links = ["vote"]  # the document holds this model's own prediction
     return {
         "id": doc.id,
         "units": [{"text": unit.text, "types": _types(entry, i)} for i, unit in enumerate(doc.units)],
         "passages": passages(doc),
-        "maps": {name: _map(one) for name, one in maps.items()},
-        "pair": default_pair(maps),
-        "arcs": link_maps(maps),
-        "probabilities": {name: _pack(p) for name, p in probabilities.items()},
-        "reach": source.reach if entry.answer else {},
-        "decoding": _decoding(doc, source.settings),
-        "note": next((f"The {name} gave no prediction here." for name in silent if name), ""),
+        "maps": {name: _heatmap(one) for name, one in maps.items()},
+        "arcs": links,
+        "pair": [*links, *(name for name in ("confidence", "winner", "head") if name in maps)][:2],
+        "probabilities": {name: pack(p) for name, p in probabilities.items()},
+        "reach": reach(settings) if entry.prediction else {},
+        "decoding": _decoding(doc.rooted, settings)
+        if probabilities and settings["decoding"] != "vote"
+        else "",
+        "note": entry.note,
     }
 
 
-def cropping(drawn: Cropping) -> dict[str, Any]:
-    return {
-        "size": len(drawn.rows),
-        "rows": _pack(drawn.rows),
-        "cols": _pack(drawn.cols),
-        "aligned": drawn.aligned,
-        "origins": drawn.names_origins,
-    }
+def pack(values: np.ndarray) -> bytes:
+    return (np.rint(values * ONE) if values.dtype.kind == "f" else values).astype("<u2").tobytes()
+
+
+def reach(settings: dict[str, Any]) -> dict[str, int]:
+    """Return how many cells each tower reads on either side, which of a user's own tower is not known."""
+    if "kernels" not in settings or settings.get("tower"):
+        return {}
+    k = settings["kernels"]
+    cells = max(k[:2]) // 2 + max(k[2:4]) // 2 + k[4] // 2  # the widest kernel of each of the three layers
+    return {name: cells for name in ("head", "tail") if settings.get("towers") in (name, "both")}
 
 
 def _types(entry: Entry, i: int) -> list[dict[str, Any]]:
     """Return a unit's own type and the predicted ones, each with whose it is and whether it misses gold."""
     own = entry.doc.units[i]
     gold = own.label if own.confidence is None else None
-    answers = {"A": entry.answer, "B": entry.versus} if entry.versus else {"predicted": entry.answer}
-    units = {whose: one.predicted.units[i] for whose, one in answers.items() if one and one.typed}
+    found = {"A": entry.prediction, "B": entry.versus} if entry.versus else {"predicted": entry.prediction}
+    units = {whose: one.doc.units[i] for whose, one in found.items() if one and one.has_types}
     if gold or all(unit.label != own.label for unit in units.values()):
         units = {"gold" if gold else "given": own} | units
     return [
@@ -57,27 +61,18 @@ def _types(entry: Entry, i: int) -> list[dict[str, Any]]:
     ]
 
 
-def _map(one: Map) -> dict[str, Any]:
+def _heatmap(one: Heatmap) -> dict[str, Any]:
     classes = [
-        {"name": name, "colour": colour, "sign": one.signs.get(name, ""), "ink": ink(colour)}
+        {"name": name, "colour": colour, "sign": one.signs.get(name, ""), "ink": text_colour(colour)}
         for name, colour in one.colours.items()
     ]
-    return {"title": one.title, "kind": one.kind, "cells": _pack(one.cells), "classes": classes}
+    return {"title": one.title, "scale": one.is_scale, "cells": pack(one.cells), "classes": classes}
 
 
-def _pack(values: np.ndarray) -> bytes:
-    return (np.rint(values * ONE) if values.dtype.kind == "f" else values).astype("<u2").tobytes()
-
-
-def _decoding(doc: Document, settings: dict[str, Any]) -> str:
+def _decoding(rooted: bool, settings: dict[str, Any]) -> str:
     """Say why a cell may end with another label than its likeliest."""
-    if settings.get("decoding") != "structured":
-        return ""
-    if doc.rooted:
-        return "Decoding takes the likeliest tree, with one target for each unit."
-    likely = f"likelier than {settings.get('threshold', 0.5):g}"
-    rule = {
-        "tree": "takes the likeliest tree, with one target for every unit but one",
-        "forest": f"keeps at most one link from each unit, {likely} and closing no cycle",
-    }.get(settings.get("shape", ""), f"keeps the links {likely} that close no cycle")
-    return f"Decoding {rule}{', inside paragraphs' if settings.get('inside_paragraphs') else ''}."
+    if rooted or settings["shape"] == "tree":
+        return "Decoding takes the likeliest tree, with one target for every unit but one."
+    links = "at most one link from each unit" if settings["shape"] == "forest" else "a link"
+    where = ", lies inside a paragraph" if settings["inside_paragraphs"] else ""
+    return f"Decoding keeps {links} if it scores over {settings['threshold']:g}{where} and closes no cycle."

@@ -3,7 +3,7 @@
 import base64
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,13 +12,12 @@ import traitlets
 from IPython.display import display
 
 from dmon_kit.common.errors import InputError, unknown
-from dmon_kit.common.files import staged
+from dmon_kit.common.files import as_path, staged
 from dmon_kit.data.formats import FormatWarning
-from dmon_kit.views.diagrams import label_colours, preview
-from dmon_kit.views.explorer import page
-from dmon_kit.views.explorer.collection import Collection, Entry
+from dmon_kit.views.explorer.collection import Collection
 from dmon_kit.views.explorer.figure import draw_view
-from dmon_kit.views.explorer.maps import TOWERS, Cropping, Map, default_pair, maps_of
+from dmon_kit.views.explorer.heatmaps import TOWERS, Crop, draw_crop, heatmaps_of
+from dmon_kit.views.explorer.page import pack, page_of
 from dmon_kit.views.style import Plot
 
 STATIC = Path(__file__).with_name("static")
@@ -48,34 +47,18 @@ class Explorer(anywidget.AnyWidget):
 
     def __init__(self, collection: Collection) -> None:
         super().__init__()
-        self._collection, source = collection, collection.source
-        self._listed: tuple[Any, ...] = ()  # what the listing, the page and the crop were last made for
-        self._opened: tuple[Any, ...] = ()
-        self._cropped: tuple[Any, ...] = ()
-        self._entry: Entry | None = None
-        self._maps: dict[str, Map] = {}
-        self._cropping: Cropping | None = None
+        self._collection = collection
         self._about = {
-            "splits": [
-                (name, len(docs), collection.can_rank(name)) for name, docs in collection.splits.items()
-            ],
             "id": self.model_id,
-            "source": source.title,
-            "versus": collection.versus.title,
-            "labels": source.labels,
+            "splits": [(s, len(docs), collection.can_rank[s]) for s, docs in collection.splits.items()],
+            "titles": [predictor.title for predictor in collection.predictors],
+            "labels": collection.predictors[0].labels if collection.predictors else [],
             "towers": TOWERS,
         }
-        self._choice = {
-            **{
-                "request": 0,
-                "split": collection.opening_split,
-                "document": None,
-                "query": "",
-                "worst": False,
-            },
-            **{"left": None, "right": None, "cell": None, "zoom": None},
-            **{"cropping": False, "window": None, "shuffle": source.settings.get("shuffle"), "draw": 0},
-        }
+        listing = {"split": collection.first_split, "query": "", "worst": False, "document": None}
+        view = {"left": None, "right": None, "cell": None, "zoom": None}
+        crop = {"cropping": False, "window": None, "shuffle": collection.settings.get("shuffle"), "draw": 0}
+        self._choice = {"request": 0, **listing, **view, **crop}
         self.on_msg(self._download)
 
     def show(
@@ -91,22 +74,20 @@ class Explorer(anywidget.AnyWidget):
         splits, choice = self._collection.splits, dict(self._choice)
         if split is not None and split not in splits:
             raise unknown("split", split, splits)
+        place = (split, 0) if split else self._place or (choice["split"], 0)
         if document is not None:
             names = [split] if split else [choice["split"], *splits]
-            places = [(s, k) for s in names for k, doc in enumerate(splits[s]) if doc.id == document]
+            places = [(name, k) for name in names for k, doc in enumerate(splits[name]) if doc.id == document]
             if not places:
                 raise InputError(f"There is no document {document!r} here. Check its id and its split.")
             place = places[0]
-        else:
-            place = (split, 0) if split else self._opened or (choice["split"], 0)
-        if place != self._opened:
+        if place != self._place:
             choice |= {"split": place[0], "document": place[1], "query": "", "cell": None, "zoom": None}
         entry = self._collection.entry(*place)
-        maps = maps_of(entry, self._collection.labels)
         for side, name in {"left": left, "right": right}.items():
             if name is not None:
-                if name not in maps:
-                    raise unknown("heatmap", name, maps)
+                if name not in (maps := heatmaps_of(entry, self._collection.labels)):
+                    raise InputError(entry.error) if entry.error else unknown("heatmap", name, maps)
                 choice |= {side: name, "cropping": False}
         if cell is not None:
             n = len(entry.doc.units)
@@ -118,128 +99,91 @@ class Explorer(anywidget.AnyWidget):
 
     def figure(self, *, graph: bool = True) -> Plot:
         """Return the current view as a matplotlib figure, with or without the graph below the heatmaps."""
-        if self._entry is None:
+        if not self._place:
             raise InputError("No document is shown. Clear the search first.")
-        choice, pair = self._choice, default_pair(self._maps)
-        if not self._cropping:
-            sides = zip((choice["left"], choice["right"]), pair, strict=False)
-            pair = [name if name in self._maps else default for name, default in sides]
-        plot = draw_view(
-            self._entry,
-            [self._maps[name] for name in pair],
-            label_colours(self._collection.labels),
-            cell=choice["cell"],
-            reach=self._page["reach"],
-            crop=self._cropping,
-            zoom=choice["zoom"],
-            graph=graph,
-        )
-        if self._entry.versus:
-            plot.stamp(f"A: {self._about['source']}. B: {self._about['versus']}.")
+        entry, choice, crop = self._collection.entry(*self._place), self._choice, self._current_crop()
+        maps = heatmaps_of(entry, self._collection.labels)
+        sides = zip((choice["left"], choice["right"]), self._page["pair"], strict=False)
+        shown = [maps[chosen if chosen in maps and not crop else default] for chosen, default in sides]
+        plot = draw_view(entry, shown, crop, choice, self._page["reach"], graph=graph)
+        runs = "A: {}. B: {}.".format(*self._about["titles"]) if entry.versus else ""
+        if notes := " ".join(filter(None, [runs, entry.note, entry.error, crop and crop.caption])):
+            plot.stamp(notes)
         return plot
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the current view to a file whose name ends in .png, .svg or .pdf."""
-        path = Path(path).expanduser()
-        if (kind := path.suffix[1:].lower()) not in FORMATS:
+        if (kind := Path(path).suffix[1:].lower()) not in FORMATS:
             raise unknown("picture format", kind, FORMATS)
-        with staged(path, overwrite=overwrite) as draft:
+        with staged(as_path(path), overwrite=overwrite) as draft:
             draft.write_bytes(self.figure().render(kind))
 
+    @property
+    def _place(self) -> tuple[str, int] | None:
+        """The split and the index of the document that is shown."""
+        return (self._page["split"], self._page["index"]) if self._page else None
+
     @traitlets.observe("_choice")
-    def _follow(self, change: Any) -> None:
-        with ExitStack() as later, self._reporting():
-            try:
-                self._list()
-            finally:
-                later.enter_context(self.hold_sync())  # the page, crop and status go in one message
-                self._open()
-            self._draw_crop()
+    def _update(self, change: Any) -> None:
+        if any(self._choice[name] != (change.old or {}).get(name) for name in ("split", "query", "worst")):
+            self._list_documents()
+        with self.hold_sync(), self._showing_errors():  # the page, the crop and the status go in one message
+            self._open_document()
+            crop = self._current_crop()
+            self._crop = crop._asdict() | {"rows": pack(crop.rows), "cols": pack(crop.cols)} if crop else {}
 
-    def _list(self) -> None:
-        split, query, worst = wanted = tuple(self._choice[name] for name in ("split", "query", "worst"))
-        if wanted == self._listed:
-            return
-        found, errors = self._collection.find(split, query), {}
-        try:
-            if worst and self._collection.can_rank(split):
-                errors = self._collection.errors(split, found, self._report)
-            self._listed = wanted
-        finally:  # should one document fail, the others stay within reach
-            found.sort(key=lambda k: -errors.get(k, -1))
-            docs = self._collection.splits[split]
-            self._listing = {"split": split, "documents": [(k, docs[k].id, errors.get(k)) for k in found]}
+    def _list_documents(self) -> None:
+        split, collection, errors = self._choice["split"], self._collection, {}
+        found, docs = collection.search(split, self._choice["query"]), collection.splits[split]
+        if self._choice["worst"] and collection.can_rank[split]:
+            for done, k in enumerate(found):
+                if done % 10 == 0:
+                    self._status = self._status | {"progress": f"Counting errors: {done} of {len(found)}"}
+                errors[k] = collection.count_errors(split, k)
+            found.sort(key=lambda k: (errors[k] is not None, errors[k]), reverse=True)
+        self._listing = {"documents": [(k, docs[k].id, errors.get(k)) for k in found]}
 
-    def _open(self) -> None:
+    def _open_document(self) -> None:
         split, index = self._choice["split"], self._choice["document"]
-        found = [k for k, *_ in self._listing["documents"]]
-        if not found:
-            self._entry, self._opened, self._page = None, (), {}
-            return
-        place = split, index if index in found else found[0]
-        if place == self._opened:
-            return
-        entry = self._collection.bare(*place)
-        try:
+        if not (found := [k for k, _, _ in self._listing["documents"]]):
+            self._page = {}
+        elif (place := (split, index if index in found else found[0])) != self._place:
             entry = self._collection.entry(*place)
-        finally:  # should the model fail, the document is still shown
-            self._entry, self._opened, self._maps = entry, place, maps_of(entry, self._collection.labels)
-            shown = page.page(entry, self._maps, self._collection.source, self._collection.versus)
-            self._page = shown | {"split": split, "index": place[1]}
+            page = page_of(entry, heatmaps_of(entry, self._collection.labels), self._collection.settings)
+            self._page = page | {"split": split, "index": place[1], "error": entry.error}
 
-    def _draw_crop(self) -> None:
-        choice = self._choice
-        if not choice["cropping"] or self._entry is None:
-            self._cropping, self._cropped, self._crop = None, (), {}
-            return
-        n = len(self._entry.doc.units)
-        trained = self._collection.source.settings.get("window") or 13
+    def _current_crop(self) -> Crop | None:
+        choice, n = self._choice, len(self._page.get("units", []))
+        trained = self._collection.settings.get("window") or 13
         window = choice["window"] or min(trained, max(1, 2 * n // 3))  # at first, one that leaves cells out
-        wanted = n, window, choice["shuffle"], choice["draw"]
-        if wanted != self._cropped:
-            self._cropping, self._cropped = Cropping.draw(*wanted), wanted
-            self._crop = page.cropping(self._cropping) | {"units": n}
+        return draw_crop(n, window, choice["shuffle"], choice["draw"]) if choice["cropping"] and n else None
 
     def _download(self, widget: Any, message: dict[str, Any], buffers: Any) -> None:
         if (kind := message.get("save")) in FORMATS:
             self._choice = message["choice"]  # the message may overtake the latest click
             pictures = []
-            with self._reporting():
+            with self._showing_errors():
                 pictures.append(self.figure().render(kind))
             self.send({"file": f"{self._page.get('id')}.{kind}", "view": message["view"]}, pictures)
 
-    def _report(self, progress: str) -> None:
-        self._status = self._status | {"progress": progress}
-
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
+    def _showing_errors(self) -> Iterator[None]:
         """Show an exception or a warning in the widget, since Jupyter swallows those of a callback."""
         try:
             with warnings.catch_warnings(record=True, action="always", category=FormatWarning) as caught:
                 yield
             error = next((str(one.message) for one in caught or () if one.category is FormatWarning), "")
         except Exception as problem:
-            error = (
-                str(problem) if isinstance(problem, InputError) else f"{type(problem).__name__}: {problem}"
-            )
-        self._status = {"answered": self._choice["request"], "error": error}
-
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        """Add a picture, for GitHub and wherever else widgets do not render."""
-        if hasattr(super(), "_repr_mimebundle_"):
-            data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        else:  # ipywidgets 7, as on Colab
-            view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
-            data, metadata = {"text/plain": repr(self), "application/vnd.jupyter.widget-view+json": view}, {}
-        if self._entry:
-            data["image/png"] = preview(self.figure(graph=len(self._entry.doc.units) <= 30))
-        return data, metadata
+            error = f"{type(problem).__name__}: {problem}"
+        self._status = {"answered": self._choice["request"], "error": error or self._page.get("error", "")}
 
     def _ipython_display_(self) -> None:
-        data, metadata = self._repr_mimebundle_()
-        png = base64.b64encode(data.pop("image/png", b"")).decode()
+        """Show the widget, and after it a picture for GitHub and wherever else widgets do not run."""
+        data, metadata = self._repr_mimebundle_() or ({}, {})
         display(data, metadata=metadata, raw=True)
-        if png:
+        if self._page:
+            picture = self.figure(graph=len(self._page["units"]) <= 30).render("png", dpi=130)
+            png = base64.b64encode(picture).decode()
             display({"text/html": STILL.format(id=self.model_id, png=png), "image/png": png}, raw=True)
 
     def __repr__(self) -> str:

@@ -29,7 +29,12 @@ function makeNavigation(act, about) {
     placeholder: "Search text, id or label",
     "aria-label": "Search",
     oninput,
-    onkeydown: (event) => event.key === "Enter" && picker.focus(), // where the keys work again
+    onkeydown: (event) => {
+      if (event.key !== "Enter" || event.isComposing) return;
+      clearTimeout(typing);
+      act.search(search.value);
+      search.closest(".dk-explorer").focus({ preventScroll: true }); // where the letters work again
+    },
   });
   const [worst, worstLabel] = checkbox(
     "Worst first",

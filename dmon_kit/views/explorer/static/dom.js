@@ -35,6 +35,14 @@ const range = (length) => Array.from({ length }, (_, k) => k);
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
+/** Whether the model scored a cell. The shipped one reads no pair of units from two passages. */
+function isRead({ n, probabilities }, i, j) {
+  return Object.values(probabilities).every((p) => {
+    const labels = p.length / n ** 2;
+    return p.subarray((i * n + j) * labels, (i * n + j + 1) * labels).some(Boolean);
+  });
+}
+
 /** A class of a heatmap as its colour and its name. */
 function chip({ name, colour, sign, ink }) {
   const style = `--colour: ${colour}; color: ${colour.length > 7 ? "inherit" : ink}`;

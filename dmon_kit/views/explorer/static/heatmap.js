@@ -35,17 +35,6 @@ function makeHeatmap(act) {
         square.focus({ preventScroll: true });
         act.select(under(event));
       },
-      onkeydown: (event) => {
-        const step = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[
-          event.key
-        ];
-        if (!step || !frame.size) return;
-        event.preventDefault();
-        act.move(
-          step.map((by) => by * (event.shiftKey ? 10 : 1)),
-          frame.cropped && { ...frame, places },
-        );
-      },
     },
     canvas,
     lines,
@@ -62,14 +51,14 @@ function makeHeatmap(act) {
       for (const column of range(size)) {
         const [i, j] = at(row, column);
         const value = map.cells[i * n + j];
-        let pixel = map.kind === "scale" ? [...colours[0].slice(0, 3), (255 * value) / ONE] : colours[value];
+        let pixel = map.scale ? [...colours[0].slice(0, 3), (255 * value) / ONE] : colours[value];
         const left = taken && !taken.has(i * n + j);
         if (left) pixel = [...pixel.slice(0, 3), pixel[3] / 4];
         else if (taken && !value) pixel = [128, 138, 152, 110];
         image.data.set(pixel, 4 * (row * size + column));
         if (frame.cropped) places.set(i * n + j, [row, column]);
 
-        const { sign, ink, colour } = (map.kind !== "scale" && map.classes[value]) || {};
+        const { sign, ink, colour } = (!map.scale && map.classes[value]) || {};
         const text = aligned ? size <= 26 && !left && sign : frame.origins && `${i},${j}`;
         if (text) {
           const look = {
@@ -90,7 +79,8 @@ function makeHeatmap(act) {
     replace(lines, svg("path", { class: "dk-grid", d, "stroke-width": size <= 16 ? 2 : 1 }), signs);
     for (const layer of [lines, marks]) layer.setAttribute("viewBox", `0 0 ${end} ${end}`);
 
-    const every = [1, 2, 5, 10, 20, 50, 100].find((step) => size / step <= 13) ?? 500;
+    const most = frame.cropped ? 20 : 13; // the numbers of a crop's units cannot be guessed from their neighbours
+    const every = [1, 2, 5, 10, 20, 50, 100].find((step) => size / step <= most) ?? 500;
     const ticks = (edge, unit) =>
       range(aligned ? size : 0)
         .filter((k) => (frame.cropped ? k : unit(k)) % every === 0)
@@ -112,7 +102,8 @@ function makeHeatmap(act) {
   }
 
   /** Outline the hovered and the selected cell, and the cells that each tower read for the latter. */
-  function mark(n, hovered, selected, reach) {
+  function mark(page, hovered, selected, reach) {
+    const { n } = page;
     const box = (name, [top, left], [bottom, right] = [top, left]) => {
       const [width, height] = [(right - left + 1) * SIDE, (bottom - top + 1) * SIDE];
       return svg("rect", { class: name, x: left * SIDE, y: top * SIDE, width, height });
@@ -124,7 +115,6 @@ function makeHeatmap(act) {
     };
     const [over, chosen] = [hovered, selected].map((cell) => cell && locate(cell));
     const last = frame.size - 1;
-    const around = (k, cells) => [Math.max(0, k - cells), Math.min(last, k + cells)];
     const boxes = [];
     if (over)
       boxes.push(
@@ -132,11 +122,12 @@ function makeHeatmap(act) {
         box("dk-guide", [0, over[1]], [last, over[1]]),
       );
     if (chosen) {
-      const [row, column] = chosen;
-      if ("head" in reach)
-        boxes.push(box("dk-sees dk-head", ...around(column, reach.head).map((k) => [row, k])));
-      if ("tail" in reach)
-        boxes.push(box("dk-sees dk-tail", ...around(row, reach.tail).map((k) => [k, column])));
+      const [i, j] = selected;
+      for (const [tower, cells] of isRead(page, i, j) ? Object.entries(reach) : []) {
+        const line = range(2 * cells + 1).map((k) => (tower === "head" ? [i, j + k - cells] : [i + k - cells, j]));
+        const seen = line.filter((cell) => cell.every((k) => k >= 0 && k < n) && isRead(page, ...cell));
+        boxes.push(box(`dk-sees dk-${tower}`, locate(seen[0]), locate(seen.at(-1))));
+      }
       boxes.push(box("dk-halo", chosen), box("dk-selected", chosen));
     }
     replace(marks, boxes, over && box("dk-hovered", over));

@@ -1,6 +1,7 @@
 // Everything about one cell: its two units, each tower's probabilities, and how the label came about.
 
 const LIKELIEST = 2; // labels listed for each tower, where there are many; the gold one is added
+const UNREAD = "The model read these two units in separate passages, so it computed nothing for this cell.";
 
 /** About how many lines the two longest units fill, so that the inspector can make room beforehand. */
 function quotedLines({ units }) {
@@ -24,14 +25,16 @@ function inspect({ page, about, selected, crop }, cell) {
     html("p", { class: "dk-quote", dir: "auto" }, units[k].text),
   ];
   const live = Object.keys(page.probabilities).length > 0;
+  const read = isRead(page, ...cell);
   const facts = ["gold", "given", ...(live || maps.versus ? [] : ["head", "tail"]), "vote", "versus"]
     .filter((name) => maps[name])
     .map((name) => [
       html("dt", {}, maps[name].title),
       html("dd", {}, chip(value(name)), verdict({ vote: "errors", versus: "versus errors" }[name])),
     ]);
-  const sure = maps.confidence?.cells[index];
-  if (sure && !live) facts.push([html("dt", {}, "Confidence"), html("dd", {}, (sure / ONE).toFixed(2))]);
+  const confidence = maps.confidence?.cells[index];
+  if (confidence && !live)
+    facts.push([html("dt", {}, "Confidence"), html("dd", {}, (confidence / ONE).toFixed(2))]);
 
   function verdict(errors) {
     return maps[errors]?.cells[index] > 0 && html("em", {}, value(errors).name);
@@ -41,8 +44,10 @@ function inspect({ page, about, selected, crop }, cell) {
     unit("source", cell[0]),
     unit("target", cell[1]),
     html("dl", {}, facts),
-    live && towers(page, about.labels, cell, value),
+    live && read && towers(page, about.labels, cell, value),
+    !read && html("p", { class: "dk-why" }, UNREAD),
     selected &&
+      read &&
       !crop &&
       html(
         "p",
@@ -111,7 +116,7 @@ function towers(page, labels, [i, j], value) {
   return [table, html("p", { class: "dk-why" }, reasons.join(" "))];
 }
 
-function overview({ n, maps, note, reach }) {
+function overview({ n, maps, reach }) {
   const key = (keys, effect) => [
     html(
       "dt",
@@ -127,7 +132,6 @@ function overview({ n, maps, note, reach }) {
       { class: "dk-lead" },
       n ? "Hover over a cell to read it, and click to keep it." : "This document has no units.",
     ),
-    note && html("p", {}, note),
     html("p", {}, "Each cell is the link from its row's unit, the source, to its column's unit, the target."),
     Object.entries(reach).map(([name, cells]) =>
       html(

@@ -32,14 +32,19 @@ function makeActions(model, state, view, refresh) {
     refresh();
   }
 
-  /** Step through the document's cells or, given its frame, through the crop's. */
-  function move(step, frame) {
-    const { selected, page } = state;
-    const from = selected && (frame ? frame.places.get(selected[0] * page.n + selected[1]) : selected);
-    const to = from
-      ? from.map((k, axis) => clamp(k + step[axis], 0, (frame ? frame.size : page.n) - 1))
-      : [0, 0];
-    select(frame ? frame.at(...to) : to);
+  /** Step through the document's cells or, in the crop view, through the cells that are kept. */
+  function move(step) {
+    const { selected, page, crop, choice } = state;
+    const size = crop ? crop.size : page.n;
+    if (!size) return;
+    let from = selected;
+    if (crop) {
+      const k = crop.rows.findIndex((i, at) => i === selected?.[0] && crop.cols[at] === selected[1]);
+      from = k < 0 ? null : [Math.floor(k / size), k % size];
+    }
+    const first = (!crop && choice.zoom?.slice(0, 2)) || [0, 0];
+    const [row, column] = from ? from.map((k, axis) => clamp(k + step[axis], 0, size - 1)) : first;
+    select(crop ? [crop.rows[row * size + column], crop.cols[row * size + column]] : [row, column]);
   }
 
   function turn(step) {
@@ -92,8 +97,20 @@ function makeActions(model, state, view, refresh) {
   };
 }
 
+const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+
+/** JupyterLab listens above the explorer, and would edit the notebook. Only the key that saves gets there. */
+function keepFromNotebook(event) {
+  const saves = (event.ctrlKey || event.metaKey) && event.key.toLowerCase() === "s";
+  if (!saves) event.stopPropagation();
+}
+
 function onKey(event, act) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("[type=search]")) return;
+  if (event.key in ARROWS && !event.target.matches("select, [type=range]")) {
+    event.preventDefault();
+    return act.move(ARROWS[event.key].map((by) => by * (event.shiftKey ? 10 : 1)));
+  }
   const step = event.shiftKey ? -1 : 1;
   const action = {
     n: () => act.turn(1),
@@ -139,13 +156,12 @@ function render({ model, el }) {
     panels.map(({ node }) => node),
     aside,
   );
-  const body = html("div", {}, controls.node, middle, arcs.node, text.node);
+  const note = html("p", { class: "dk-note" });
+  const body = html("div", {}, controls.node, note, middle, arcs.node, text.node);
   const runs = html(
     "p",
     { class: "dk-runs" },
-    Object.entries({ A: about.source, B: about.versus }).map(([name, title]) =>
-      html("span", {}, html("b", {}, `Run ${name} `), title),
-    ),
+    about.titles.map((title, k) => html("span", {}, html("b", {}, `Run ${"AB"[k]} `), title)),
   );
   const root = html(
     "div",
@@ -153,18 +169,20 @@ function render({ model, el }) {
       class: "dk-explorer",
       style: `--head: ${about.towers.head}; --tail: ${about.towers.tail}`,
       tabindex: -1,
-      "data-lm-suppress-shortcuts": true, // or JupyterLab takes the keys for its own
-      onkeydown: (event) => state.page && onKey(event, act),
+      onkeydown: (event) => {
+        keepFromNotebook(event);
+        if (state.page) onKey(event, act);
+      },
     },
     html("style", {}, `.dk-still-${about.id} { display: none; }`), // the picture that stands in for this
-    [navigation.node, about.versus && runs, error, empty, body],
-    html("footer", {}, progress, !about.versus && html("span", {}, about.source)),
+    [navigation.node, about.titles.length > 1 && runs, error, empty, body],
+    html("footer", {}, progress, about.titles.length === 1 && html("span", {}, about.titles[0])),
   );
   el.append(root);
 
   function mark() {
     const { page, hovered, selected, crop } = state;
-    for (const panel of panels) panel.mark(page.n, hovered, selected, crop ? {} : page.reach);
+    for (const panel of panels) panel.mark(page, hovered, selected, crop ? {} : page.reach);
     const cell = hovered ?? selected; // the one whose source is yellow and whose target is blue, everywhere
     arcs.mark(cell);
     text.mark(cell, !hovered);
@@ -193,8 +211,9 @@ function render({ model, el }) {
       listing,
       selected: choice.cell?.every((k) => k < n) ? choice.cell : null,
     });
-    const cropped = choice.cropping && crop.units === n && crop.size;
-    state.crop = cropped ? { ...crop, rows: unpack(crop.rows), cols: unpack(crop.cols) } : null;
+    const [rows, cols] = choice.cropping && crop.rows ? [crop.rows, crop.cols].map(unpack) : [];
+    state.crop = rows ? { ...crop, rows, cols, size: Math.sqrt(rows.length) } : null;
+    note.textContent = [page.note, state.crop?.caption].filter(Boolean).join(" ");
 
     showWaiting(state.saving || choice.request > status.answered, status);
     error.textContent = status.error ?? "";
@@ -219,8 +238,11 @@ function render({ model, el }) {
   }
 
   function refresh() {
+    const focused = root.getRootNode().activeElement;
     try {
       update();
+      // A control that was just hidden hands the focus on, or the next key would be lost.
+      if (root.contains(focused) && !focused.offsetParent) root.focus({ preventScroll: true });
     } catch (problem) {
       error.textContent = `The explorer could not draw this: ${problem}`;
     }

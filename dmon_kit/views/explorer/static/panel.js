@@ -22,11 +22,8 @@ function makePanel(side, act) {
       indices = Array.from(crop.rows, (i, k) => i * n + crop.cols[k]);
       const at = (row, column) => [crop.rows[row * crop.size + column], crop.cols[row * crop.size + column]];
       if (side === "left") frame.taken = new Set(indices);
-      else frame = { size: crop.size, aligned: crop.aligned, origins: crop.origins, at, cropped: true };
-      title.textContent =
-        side === "left"
-          ? `Cells taken: ${crop.size ** 2} of ${n * n}`
-          : `The crop, ${crop.size} × ${crop.size}`;
+      else frame = { size: crop.size, aligned: crop.aligned, origins: crop.size <= 13, at, cropped: true };
+      title.textContent = `${map.title}: ${side === "left" ? "the whole document" : "the cells kept"}`;
     }
     [picker.hidden, title.hidden] = [Boolean(crop), !crop];
     replace(
@@ -35,7 +32,7 @@ function makePanel(side, act) {
     );
     picker.value = own;
     heatmap.draw(map, n, frame);
-    replace(legend, map.kind === "scale" ? ramp(map) : keys(map, frame.cropped ? indices : map.cells.keys()));
+    replace(legend, map.scale ? ramp(map) : keys(map, frame.cropped ? indices : map.cells.keys()));
   }
 
   return { node, draw, mark: heatmap.mark };
