@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.cli.reproduce import NOTEBOOKS, code_cells
+from dmon_kit.cli.notebook_files import NOTEBOOKS, code_cells
 
 ALL = sorted(NOTEBOOKS.glob("*.ipynb"))
 

@@ -14,6 +14,9 @@ FOLDS = 5
 class BagOfWords(PositionOnly):
     """A logistic regression on each unit's words predicts its type, where the corpus has types."""
 
+    name = "bag-of-words"
+    title = "Bag of words"
+
     TREES: ClassVar[dict[str, float]] = {"learning_rate": 0.05, "min_samples_leaf": 50, "max_leaf_nodes": 12}
 
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:

@@ -19,8 +19,9 @@ from dmon_kit.training.system import BuiltIn
 class AlwaysNone(BuiltIn[Settings]):
     """Links nothing."""
 
-    def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
-        pass
+    name = "always-none"
+    title = "Always none"
+    seeded = False
 
     def predict(self, doc: Document) -> Document:
         return replace(doc, links=[])
@@ -28,6 +29,10 @@ class AlwaysNone(BuiltIn[Settings]):
 
 class PositionOnly(BuiltIn[Settings]):
     """Boosted trees over where a cell stands, with a threshold chosen on dev."""
+
+    name = "position-only"
+    title = "Position only"
+    seeded = False
 
     TREES: ClassVar[dict[str, float]] = {}  # the settings of the trees that say whether a cell holds a link
 
@@ -69,8 +74,10 @@ class PositionOnly(BuiltIn[Settings]):
 class AllInside(BuiltIn[Settings]):
     """Tags every word I."""
 
-    def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
-        pass
+    name = "all-inside"
+    title = 'Every word "I"'
+    task = "segmentation"
+    seeded = False
 
     def predict(self, doc: str | Document) -> Document:
         doc = as_document(doc)
@@ -79,6 +86,11 @@ class AllInside(BuiltIn[Settings]):
 
 class MostFrequentTag(BuiltIn[Settings]):
     """Gives a word the tag that it has most often in training, and a new word I."""
+
+    name = "most-frequent-tag"
+    title = "Most frequent tag"
+    task = "segmentation"
+    seeded = False
 
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
         seen: dict[str, Counter[int]] = defaultdict(Counter)

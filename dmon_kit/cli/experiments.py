@@ -41,6 +41,7 @@ def reproduce(
 ) -> None:
     """Run the notebooks that rebuild the papers' tables and figures."""
     from dmon_kit.cli import reproduce as running
+    from dmon_kit.cli.notebook_files import choose
     from dmon_kit.cli.plan import plan
 
     how: dict[str, Any] = {
@@ -58,7 +59,7 @@ def reproduce(
         settings=parse_settings(changes) or None,
         **how,
     )
-    chosen = running.choose(notebooks or [], study)
+    chosen = choose(notebooks or [], study)
     if dry_run:
         print(plan(chosen, study))
     else:

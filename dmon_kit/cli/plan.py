@@ -1,40 +1,58 @@
-"""A dry run: which runs each notebook needs, which of them are done, and how long the rest would take."""
+"""Which runs each notebook needs, which of them are done, and how long the rest would take."""
 
+import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from dmon_kit.cli.reproduce import NOTEBOOKS, TUTORIALS, code_cells, parameters_for
-from dmon_kit.experiments.records import Record, read_record
+from dmon_kit.cli.notebook_files import TUTORIALS, code_cells, parameters_for
+from dmon_kit.common.errors import InputError
+from dmon_kit.common.hashing import is_library
+from dmon_kit.common.settings import Values
+from dmon_kit.experiments.labels import label
+from dmon_kit.experiments.records import Summary, read_summary
 from dmon_kit.experiments.runs import Run
 from dmon_kit.experiments.studies import Study, planning
-from dmon_kit.experiments.variants import variant
+
+_SWEEPS = {"sweep", "further"}
+# The calls that a grid is built with. None of them writes.
+_HARMLESS = {
+    *("Study", "from_parameters", "recorded", "Service", "Predictions", *_SWEEPS),
+    *("globals", "isinstance", "dict", "list", "tuple", "range", "zip", "enumerate", "len", "sorted"),
+    *("int", "float", "str", "append", "items", "keys", "values", "get", "strip", "split", "round"),
+    *("dataclass", "concat", "dropna", "query", "arange", "linspace", "logspace", "geomspace", "tolist"),
+    *("partial", "product"),
+}
 
 
 def plan(notebooks: Sequence[Path], study: Study) -> str:
     """Describe what running `notebooks` would do. A run that several need is counted with the first."""
     records = [
-        read_record(path) for kind in ("runs", "search") for path in (study.folder / kind).glob("*.json")
+        read_summary(path) for kind in ("runs", "search") for path in (study.folder / kind).glob("*.json")
     ]
     lines: list[str] = []
     seen: set[str] = set()
     times: list[float | None] = []
     for path in notebooks:
-        if not (needed := needed_runs(path, study)):
-            continue
-        fresh = {run.id: (name, run) for name, run in needed if run.id not in seen}
-        runs, seen = list(fresh.values()), seen | fresh.keys()
-        done = sum(run.done for _, run in runs)
-        lines.append(f"{path.stem}: {done} done, {len(runs) - done} missing")
-        for name, run in runs:
+        needed, unplanned = needed_runs(path, study)
+        runs = list({run.id: run for run in needed if run.id not in seen}.values())
+        seen |= {run.id for run in runs}
+        if needed or unplanned:
+            done = sum(run.done for run in runs)
+            lines.append(f"{path.stem}: {done} done, {len(runs) - done} missing")
+        for run in runs:
             state = "done"
             if not run.done:
                 times.append(seconds := estimate(run, records))
                 state = "missing" if seconds is None else f"missing, about {seconds / 60:.0f} min"
             fold = "" if run.fold is None else f", fold {run.fold}"
-            lines.append(f"  {run.data.name}, {name}, seed {run.settings.seed}{fold}: {state}")
+            lines.append(f"  {run.data.name}, {label(run)}, seed {run.settings.seed}{fold}: {state}")
+        lines += [
+            f"  Not counted, since it depends on code that a dry run does not execute: {code}"
+            for code in unplanned
+        ]
     known = [seconds for seconds in times if seconds is not None]
     lines.append(f"{len(seen) - len(times)} runs done, {len(times)} missing.")
     if known:
@@ -45,38 +63,78 @@ def plan(notebooks: Sequence[Path], study: Study) -> str:
     return "\n".join(lines)
 
 
-def needed_runs(path: Path, study: Study) -> list[tuple[str, Run]]:
-    """Return each run that a notebook asks for, with its name.
+def needed_runs(path: Path, study: Study) -> tuple[list[Run], list[str]]:
+    """Return the runs that a notebook asks for, and any sweep whose runs cannot be told without running it.
 
-    The grids stand in its cells. So those are run, up to the last sweep and but for any that saves or trains
-    by itself.
+    The grids stand in its cells. So of those, the statements are executed that are known to write nothing.
     """
-    cells = code_cells(path)
-    sweeps = [k for k, cell in enumerate(cells) if ".sweep(" in cell.source]
-    if not sweeps or path.stem in TUTORIALS:
-        own = NOTEBOOKS / path.name  # a copy from version 0.1 asks for what today's notebook does
-        return needed_runs(own, study) if own.exists() and own != path else []
-    names: dict[str, Any] = {"__name__": "__main__"}
+    cells = [] if path.stem in TUTORIALS else code_cells(path)
+    names: Values = {"__name__": "__main__"}
+    unplanned: list[str] = []
     with planning() as planned:
-        for cell in cells[: sweeps[-1] + 1]:
-            if not re.search(r"\.save\(|dk\.train\(", cell.source):
-                exec(re.sub(r"(?m)^[%!].*", "", cell.source), names)  # without IPython's magics
+        for cell in cells:
+            statements = ast.parse(re.sub(r"(?m)^\s*[%!].*", "", cell.source)).body  # without magics
+            unplanned += _walk(statements, names)
             if "parameters" in cell.metadata.get("tags", []):
                 names |= parameters_for(path, study)
-    parts = [need for run in planned for need in run.needs]
-    runs = sorted([*planned, *parts], key=lambda run: run.settings.seed)
-    return [(variant(run.system, run.profile, run.config), run) for run in runs]
+    runs = [one for run in planned for one in (run, *run.needs)]
+    return sorted(runs, key=lambda run: run.settings.seed), unplanned
 
 
-def estimate(run: Run, records: Sequence[Record]) -> float | None:
+def estimate(run: Run, records: Sequence[Summary]) -> float | None:
     """Return the median seconds of the records most like `run`, or None if none is of its kind."""
 
-    def kind(system: str, config: dict[str, Any]) -> list[Any]:
-        return [*map(config.get, ("corpus", "limit", "backbone", "epochs")), config.get("encoder", system)]
+    def kind(of: Run | Summary) -> list[Any]:
+        return [
+            *map(of.config.get, ("corpus", "limit", "backbone", "epochs")),
+            of.config.get("encoder", of.system),
+        ]
 
-    alike = [
-        record for record in records if kind(record.system, record.config) == kind(run.system, run.config)
-    ]
+    alike = [record for record in records if kind(record) == kind(run)]
     distances = [sum(record.config.get(k) != v for k, v in run.config.items()) for record in alike]
     nearest = [record.seconds for record, far in zip(alike, distances, strict=True) if far == min(distances)]
     return median(nearest) if nearest else None
+
+
+def _walk(statements: list[ast.stmt], names: Values) -> Iterator[str]:
+    """Execute what is harmless, and yield the first line of each sweep that is left out."""
+    for statement in statements:
+        if isinstance(statement, ast.If) and _executed(
+            ast.parse(f"_ = {ast.unparse(statement.test)}").body[0], names
+        ):
+            yield from _walk(statement.body if names["_"] else statement.orelse, names)
+        elif not _executed(statement, names) and _SWEEPS & _calls(statement):
+            yield ast.unparse(statement).splitlines()[0]
+
+
+def _executed(statement: ast.stmt, names: Values) -> bool:
+    """Execute a statement if it is harmless. Otherwise forget what it sets, so that no old value is used."""
+    imports = [node for node in ast.walk(statement) if isinstance(node, ast.Import | ast.ImportFrom)]
+    modules = [getattr(node, "module", None) or one.name for node in imports for one in node.names]
+    own = {name for name, value in names.items() if getattr(value, "__module__", None) == "__main__"}
+    if _calls(statement) <= _HARMLESS - own and all(map(is_library, modules)):
+        try:
+            exec(compile(ast.Module([statement], []), "<notebook>", "exec"), names)
+        except InputError:
+            raise
+        except Exception:  # it needs a name that was left out, or scores that are not there yet
+            pass
+        else:
+            return True
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.pop(node.id, None)
+        elif isinstance(node, ast.Attribute) and isinstance(
+            names.get(name := ast.unparse(node.value)), list | dict
+        ):
+            del names[name]  # as in windows.remove(3)
+    return False
+
+
+def _calls(node: ast.AST) -> set[str]:
+    """Return the names of what a statement calls. Defining a function does not call what is in its body."""
+    called = [node.func] if isinstance(node, ast.Call) else getattr(node, "decorator_list", [])
+    called = [getattr(function, "func", function) for function in called]
+    names = {getattr(function, "id", None) or getattr(function, "attr", "") for function in called}
+    inside = [node.args] if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node)
+    return names.union(*map(_calls, inside))

@@ -1,4 +1,4 @@
-"""Finding the notebooks, and running them with Papermill or opening them in JupyterLab."""
+"""Running the notebooks with Papermill, or opening them in JupyterLab."""
 
 import json
 import os
@@ -12,53 +12,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import nbformat
 from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 from jupyter_core.utils import run_sync
 
-from dmon_kit.common.errors import InputError, unknown
+from dmon_kit.cli.notebook_files import NOTEBOOKS, parameters_for
+from dmon_kit.cli.plan import needed_runs
+from dmon_kit.common.errors import InputError
 from dmon_kit.common.files import LAB_FOLDER, staged
 from dmon_kit.common.progress import say
 from dmon_kit.experiments.studies import Study
-from dmon_kit.experiments.workers import ALLOCATOR
+from dmon_kit.experiments.workers import ALLOCATOR, check_all
 
-_IN_THE_WHEEL = Path(__file__).with_name("notebooks")
-NOTEBOOKS = _IN_THE_WHEEL if _IN_THE_WHEEL.is_dir() else Path(__file__).parents[2] / "notebooks"
-TUTORIALS = ("00_tour", "09_explore", "10_your_own_data", "12_your_own_model")  # they write no result
 KERNEL = "python3"
-
-
-def choose(names: Sequence[str], study: Study) -> list[Path]:
-    """Return the notebooks named by number, name or path; by default all that bear on the study."""
-    known = {path.stem: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
-    if not names:
-        left_out = set() if study.profile == "demo" and study.train else set(TUTORIALS)
-        left_out |= set() if study.corpus in ("all", "essays") else {"08_segmentation"}
-        return [path for name, path in known.items() if name not in left_out]
-    chosen = []
-    for name in names:
-        matches = [Path(name)] if Path(name).is_file() else []
-        matches += [
-            path for stem, path in known.items() if name.removesuffix(".ipynb") in (stem, stem[:2], stem[3:])
-        ]
-        if not matches:
-            raise unknown("notebook", name, known)
-        chosen.append(matches[0])
-    return chosen
-
-
-def code_cells(path: Path) -> list[Any]:
-    return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
-
-
-def parameters_for(path: Path, study: Study) -> dict[str, Any]:
-    """Return those of the study's parameters that a notebook declares."""
-    given = study.model_dump(exclude_defaults=True) | {"profile": study.profile}
-    cells = [cell.source for cell in code_cells(path) if "parameters" in cell.metadata.get("tags", [])]
-    declared = "\n".join(["", *cells])
-    return {name: value for name, value in given.items() if f"\n{name} =" in declared}
 
 
 def reproduce(notebooks: Sequence[Path], study: Study) -> None:
@@ -71,13 +38,15 @@ def reproduce(notebooks: Sequence[Path], study: Study) -> None:
     with _own_kernel() as manager:
         options = {"km": manager, "kernel_name": KERNEL, "progress_bar": False, "log_output": True}
         for path in notebooks:
-            say(f"{path.stem} ...")
+            say(f"{path.stem} ..." if path.parent == NOTEBOOKS else f"{path} ...")
             started, parameters = time.monotonic(), parameters_for(path, study)
             try:
+                if study.train:  # a missing corpus, model or package is better known before the first run
+                    check_all(needed_runs(path, study)[0], accept_terms=study.accept_terms)
                 papermill.execute_notebook(
                     path, outputs / path.name, parameters, stdout_file=sys.stdout, **options
                 )
-            except (papermill.PapermillExecutionError, RuntimeError) as error:
+            except (papermill.PapermillExecutionError, RuntimeError, InputError) as error:
                 failures.append(f"{path.stem}: {getattr(error, 'evalue', error)}")
                 say(f"{path.stem} failed.")
                 manager.restart_kernel(now=True)

@@ -2,17 +2,21 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from dmon_kit.common.errors import InputError, unknown
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+BERT = "google-bert/bert-base-uncased"
 WORKER = "DMON_WORKER"  # in the environment of a sweep's worker: its number
 THRESHOLDS = (0.5, 0.45, 0.4, 0.6, 0.35, 0.3, 0.7, 0.25, 0.2, 0.15, 0.1)  # tried on dev; the first wins a tie
 
+Values = dict[str, Any]  # settings by name
+Flag = Annotated[bool | None, AfterValidator(lambda on: on or None)]  # False is None, and so the same run
 Count = Annotated[int, Field(gt=0)]
 Whole = Annotated[int, Field(ge=0)]
 Rate = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -67,7 +71,7 @@ class TrainingSettings(Settings):
     learning_rate: Rate = 2e-5
     backbone_learning_rate: Rate | None = None  # None: the same as the rest
     warmup: Share = 0.0  # the share of steps over which the rate rises, before it falls to 0
-    weight_decay: Annotated[float, Field(ge=0)] = 0.01
+    weight_decay: NonNegative = 0.01
     clip: Rate | None = None  # the largest norm of a gradient
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"  # auto: see hardware.resolve_precision
 
@@ -82,6 +86,11 @@ class BackboneSettings(TrainingSettings):
     frozen_layers: Annotated[int, Field(ge=0)] = 0  # lower layers left as they are, embeddings included
     freeze_embeddings: bool = False  # the word table is half of MiniLM, and its update a tenth of a step
     attention_dropout: bool = True  # drawing its masks takes a CPU a sixth of a step
+
+
+def short(backbone: str) -> str:
+    """Return a model's name without its publisher's."""
+    return backbone.rpartition("/")[2]
 
 
 def explain(error: ValidationError) -> str:

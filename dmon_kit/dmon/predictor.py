@@ -4,7 +4,7 @@ Training and the explorer take the steps of prediction one at a time: `prepare`,
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from dmon_kit.common.own_code import OwnCode
 from dmon_kit.data.document import Document
 from dmon_kit.dmon import decoding
 from dmon_kit.dmon.answers import with_links, with_types
+from dmon_kit.dmon.context_encoders import BiaffineEncoder, ContextEncoder
 from dmon_kit.dmon.cropping import crop
 from dmon_kit.dmon.encoders import Crop, DocumentEncoder, Encoder, PairEncoder, Prepared, UnitEncoder
 from dmon_kit.dmon.model import DMON, Logits
@@ -29,8 +30,13 @@ from dmon_kit.training.resources import on_free_cores
 
 log = logging.getLogger(__name__)
 
-Encoders = Mapping[str, type[Encoder]]
-ENCODERS: dict[str, type[Encoder]] = {"pair": PairEncoder, "unit": UnitEncoder, "document": DocumentEncoder}
+ENCODERS: dict[str, type[Encoder]] = {
+    "pair": PairEncoder,
+    "unit": UnitEncoder,
+    "document": DocumentEncoder,
+    "context": ContextEncoder,
+    "biaffine": BiaffineEncoder,
+}
 BATCH_CELLS = 4096  # documents are scored together up to this many cells, padding included
 ALIKE = 0.85  # a batch's smallest document has this share of the largest's units, so few cells are padding
 _UNUSED = torch.Generator()  # a whole document needs no draw, and must not disturb the global generator
@@ -51,12 +57,11 @@ class RelationModel:
         backbone: Backbone,
         labels: Sequence[str],
         settings: RelationSettings,
-        encoders: Encoders = ENCODERS,
         types: Sequence[str] = (),
     ) -> None:
         self.labels, self.types, self.settings = list(labels), list(types), settings
         name = settings.encoder
-        encoder = name.value if isinstance(name, OwnCode) else encoders[name]
+        encoder = name.value if isinstance(name, OwnCode) else ENCODERS[name]
         self.network = DMON(encoder(backbone, settings), len(labels), settings, len(types)).eval()
         self.structure, self.threshold = Structure(), 0.5  # of structured decoding; training chooses both
 

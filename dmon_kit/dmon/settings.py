@@ -7,7 +7,7 @@ from pydantic import Field, PlainSerializer, WrapValidator, model_validator
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.own_code import OwnCode
-from dmon_kit.common.settings import BackboneSettings, Count
+from dmon_kit.common.settings import BackboneSettings, Count, Flag
 from dmon_kit.data.document import Document
 
 Shuffle = Literal["ord", "rad", "ord+rad"]
@@ -60,7 +60,7 @@ class RelationSettings(BackboneSettings):
     window: Count | None = 13  # m, the side of a training crop; None trains on whole documents
     shuffle: Shuffle | None = None
     decoding: Literal["vote", "structured"] = "vote"  # structured: a tree, or no cycles and a threshold
-    types: bool | None = None  # learn the units' types too, and tell the cells the predicted ones
+    types: Flag = None  # learn the units' types too, and tell the cells the predicted ones
 
     # For structured decoding alone. "auto" takes both from the training documents.
     structure: Literal["auto", "tree", "forest", "acyclic"] | None = None  # None: acyclic
@@ -69,7 +69,7 @@ class RelationSettings(BackboneSettings):
 
     # For the document encoder alone:
     margin: Annotated[int, Field(ge=0)] | None = None  # tokens read on each side of a unit; None: all
-    layout: bool | None = None  # tell each cell how many sentences and paragraphs apart its units stand
+    layout: Flag = None  # tell each cell how many sentences and paragraphs apart its units stand
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

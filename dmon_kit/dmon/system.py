@@ -1,18 +1,30 @@
-"""DMON and its relatives as a system: trained by `fit`, and scored with each tower's answers too."""
+"""DMON and `dmon-plus` as systems: trained by `fit`, and scored with each tower's answers too."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import ClassVar
 
+from dmon_kit.common.settings import Values
 from dmon_kit.data.document import Document
 from dmon_kit.dmon.settings import RelationSettings, check_size
 from dmon_kit.training.system import Prediction, Splits, Trainer
 
 
-@dataclass(repr=False, kw_only=True)
-class RelationSystem(Trainer[RelationSettings]):
-    encoders: Mapping[str, Any]  # the classes that `settings.encoder` may name
+class Dmon(Trainer[RelationSettings]):
+    name = "dmon"
+    title = "DMON ({encoder} encoder)"
+    in_title: ClassVar[tuple[str, ...]] = ("encoder",)
+    settings_class = RelationSettings
+
+    @classmethod
+    def complete(cls, usual: Values, changes: Values) -> Values:
+        """A usual setting gives way to a change that rules it out."""
+        if changes.get("decoding") == "vote":
+            usual = usual | {"structure": None, "threshold": None}
+        if "rad" in str(changes.get("shuffle")):
+            usual = usual | {"types": None}
+        return usual | changes
 
     def select(self, splits: Splits) -> Splits:
         check_size(doc for docs in splits.values() for doc in docs)  # now, not after the training
@@ -22,7 +34,7 @@ class RelationSystem(Trainer[RelationSettings]):
         from dmon_kit.dmon.training import has_threshold, train_relations
 
         self._model, self.notes = train_relations(
-            train, dev, self.labels, self.settings, self.checkpoint, self.device, self.encoders
+            train, dev, self.labels, self.settings, self.checkpoint, self.device
         )
         if has_threshold(self._model, train):
             self.notes["found"]["threshold"] = self._model.threshold
@@ -43,3 +55,18 @@ class RelationSystem(Trainer[RelationSettings]):
         for doc, (ys, _) in zip(voted, scores, strict=True):
             alone = {name: model.link(doc, {name: y}).links for name, y in ys.items() if len(ys) == 2}
             yield Prediction(**vars(doc), towers=alone)
+
+
+class DmonPlus(Dmon):
+    """DMON's towers and voter on a document that is read once, with unit types and a decoded graph."""
+
+    name = "dmon-plus"
+    title = "dmon-plus"
+    in_title = ()
+    defining: ClassVar[Values] = {
+        "encoder": "document",
+        "position": "offset",
+        "decoding": "structured",
+        "window": None,
+    }
+    keeps_model = True

@@ -14,7 +14,7 @@ from dmon_kit.data.document import Document, types_of
 from dmon_kit.data.metrics import matrix, score
 from dmon_kit.dmon.cropping import crop
 from dmon_kit.dmon.encoders import Crop, Prepared
-from dmon_kit.dmon.predictor import ENCODERS, Encoders, RelationModel
+from dmon_kit.dmon.predictor import RelationModel
 from dmon_kit.dmon.settings import RelationSettings, check_training
 from dmon_kit.dmon.structure import Structure
 from dmon_kit.dmon.unit_types import UNTYPED, WEIGHT, gold_types, type_loss
@@ -38,13 +38,12 @@ def train_relations(
     settings: RelationSettings,
     checkpoint: Path | None = None,
     device: str | None = None,
-    encoders: Encoders = ENCODERS,
 ) -> tuple[RelationModel, dict[str, Any]]:
     """Return the model of the best epoch on `dev`, and what a record keeps of its training."""
     check_training(train, dev, labels)
     torch.manual_seed(settings.seed)
     types = types_of(train) if settings.types else []
-    model = RelationModel(Backbone.pretrained(settings), labels, settings, encoders, types)
+    model = RelationModel(Backbone.pretrained(settings), labels, settings, types)
     model.structure = Structure.of(train, settings)
     if settings.start:
         start_from(Path(settings.start), model.network, labels, types)

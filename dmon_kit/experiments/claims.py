@@ -9,11 +9,11 @@ from dmon_kit.baselines.llm.settings import OPENAI
 from dmon_kit.common.errors import InputError
 from dmon_kit.experiments import published
 from dmon_kit.experiments.catalogue import ARCHITECTURES
+from dmon_kit.experiments.labels import embedding_name, label, short
 from dmon_kit.experiments.profiles import Values
 from dmon_kit.experiments.results import record_of, reported
 from dmon_kit.experiments.statistics import compare
 from dmon_kit.experiments.studies import Study
-from dmon_kit.experiments.variants import embedding_name, short, variant
 from dmon_kit.segmentation.settings import SOURCES
 
 POINTWISE = {"kernels": (1, 1, 1, 1, 1)}
@@ -156,7 +156,7 @@ def _gpt35_findings(study: Study, dmon: pd.DataFrame) -> list[pd.DataFrame]:
     setups: dict[str, dict[str, tuple[bool, int, Any]]] = {}
     for row in runs[runs.test_set.isin(dmon.test_set)].itertuples():
         record = record_of(row)
-        best = setups.setdefault(variant("llm", study.profile, record.config, leave_out=["documents"]), {})
+        best = setups.setdefault(label(record, leave_out=["documents"]), {})
         tried = record.final, len(record.counts[row.split]), row.Index
         best[row.test_set] = max(best.get(row.test_set, tried), tried)
     found = [

@@ -3,15 +3,15 @@
 import json
 import os
 import platform
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-import numpy as np
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError
 
 from dmon_kit.baselines.llm.replies import NO_REPLY
 from dmon_kit.common.errors import InputError
@@ -19,11 +19,11 @@ from dmon_kit.common.files import write_text
 from dmon_kit.common.settings import explain
 from dmon_kit.common.version import __version__
 from dmon_kit.data.document import Document, Link
-from dmon_kit.data.metrics import macro_f1
+from dmon_kit.experiments.migration import from_format_1
+from dmon_kit.training.system import Task
 
-FORMAT = 1
-
-Task = Literal["relations", "segmentation"]
+FORMAT = 2
+_TODAYS = b'{\n"format": %d,' % FORMAT  # how `Record.write` begins a file
 
 
 class Scored(BaseModel):
@@ -34,8 +34,8 @@ class Scored(BaseModel):
     counts: dict[str, dict[str, list[int]]] = {}  # a confusion matrix over `labels`, gold row after gold row
 
 
-class Record(Scored):
-    """A finished run. It holds no corpus text and no path."""
+class Summary(BaseModel):
+    """The short fields of a record, which are all that a table of scores needs."""
 
     format: int = FORMAT
     id: str
@@ -45,22 +45,13 @@ class Record(Scored):
     revision: int
     data: str  # the corpus's fingerprint
     config: dict[str, Any]  # inputs only
+    asked: dict[str, Any] = {}  # the recipe and the changes to the profile, of which a label is made
     labels: list[str] = []  # the classes that `macro_f1` averages over
-    types: dict[str, dict[str, list[str | None]]] = {}  # of each unit, where the system predicts them
-    towers: dict[str, Scored] = {}  # what "head" and "tail" would each have answered alone
     found: dict[str, Any] = {}  # what the run chose or observed, such as its best epoch
     curve: list[dict[str, int | float]] = []
     seconds: float = 0.0
     environment: dict[str, Any] = {}
-
-    @model_validator(mode="after")
-    def _without_unused_tags(self) -> Self:
-        """Version 0.1 counted a tag that neither side uses as an F1 of 0 in a segmenter's `macro_f1`."""
-        for split, docs in self.counts.items() if self.task == "segmentation" else ():
-            counts = np.sum(list(docs.values()), 0).reshape(len(self.labels), -1)
-            if not (counts.sum(0) + counts.sum(1)).all():
-                self.metrics[split]["macro_f1"] = float(macro_f1(counts))
-        return self
+    metrics: dict[str, dict[str, float]] = {}
 
     @property
     def final(self) -> bool:
@@ -71,9 +62,12 @@ class Record(Scored):
     def read(cls, path: str | Path) -> Self:
         """Open a record, or say what is wrong with the file."""
         try:
-            fields = json.loads(Path(path).read_text("utf-8"))
+            text = Path(path).read_bytes().removeprefix(BOM_UTF8)
+            if text.startswith(_TODAYS):  # pydantic then builds no object for a field that `cls` lacks
+                return cls.model_validate_json(text)
+            fields = json.loads(text)
             if fields["format"] <= FORMAT:
-                return cls(**fields)
+                return cls(**from_format_1(fields) if fields["format"] == 1 else fields)
         except OSError as error:
             raise InputError(f"Cannot open the record {path}: {error.strerror}. Check the path.") from None
         except (ValueError, KeyError, TypeError) as error:
@@ -85,32 +79,42 @@ class Record(Scored):
             f"{path} has format {fields['format']}; this version reads {FORMAT}. Upgrade dmon_kit."
         )
 
-    def write(self, path: Path) -> None:
-        """Write one field a line, the short ones first, so that `head` shows what the run was."""
-        fields = self.model_dump()
-        bulky = ("predictions", "types", "counts", "towers")
-        names = [
-            *(name for name in fields if name not in Scored.model_fields and name not in bulky),
-            "metrics",
-            *bulky,
-        ]
-        lines = [
-            f'"{name}": {json.dumps(fields[name], separators=(",", ":"), allow_nan=False)}' for name in names
-        ]
-        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
-
     def __repr__(self) -> str:
         return f"<Record {self.id}>"
 
 
+class Record(Summary, Scored):
+    """A finished run. It holds no corpus text and no path."""
+
+    types: dict[str, dict[str, list[str | None]]] = {}  # of each unit, where the system predicts them
+    towers: dict[str, Scored] = {}  # what "head" and "tail" would each have answered alone
+
+    def write(self, path: Path) -> None:
+        """Write one field a line, the short ones first, so that `head` shows what the run was."""
+        fields = self.model_dump()
+        lines = [
+            f'"{name}": {json.dumps(fields[name], separators=(",", ":"), allow_nan=False)}'
+            for name in [*Summary.model_fields, "predictions", "types", "counts", "towers"]
+        ]
+        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
 def read_record(path: Path) -> Record:
     """Return `Record.read(path)`, reading a file only once: many cells of a table ask for the same one."""
-    return _read_once(path, path.stat().st_mtime_ns if path.exists() else 0)
+    return _read_once(Record, path, _version_of(path))
 
 
-@lru_cache(maxsize=1024)
-def _read_once(path: Path, _modified: int) -> Record:
-    return Record.read(path)
+def read_summary(path: Path) -> Summary:
+    return _read_once(Summary, path, _version_of(path))
+
+
+def _version_of(path: Path) -> object:
+    return path.exists() and (path.stat().st_mtime_ns, path.stat().st_ino)
+
+
+@lru_cache(maxsize=8192)
+def _read_once(kind: Any, path: Path, _version: object) -> Any:
+    return kind.read(path)
 
 
 def with_links(docs: Iterable[Document], predictions: dict[str, list[list[Any]]]) -> list[Document]:

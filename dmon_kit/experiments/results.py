@@ -1,35 +1,27 @@
 """Runs and records as a tidy DataFrame, with a row for each run and split."""
 
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dmon_kit.common.errors import InputError
+from dmon_kit.common.progress import say
+from dmon_kit.common.settings import Values
 from dmon_kit.data.corpora import NAMES, Description, describe
 from dmon_kit.experiments import published
 from dmon_kit.experiments.catalogue import SYSTEMS
-from dmon_kit.experiments.profiles import Values, get_profile
-from dmon_kit.experiments.records import Record, read_record
-from dmon_kit.experiments.runs import Run
-from dmon_kit.experiments.systems import results_folder
-from dmon_kit.experiments.variants import phrase, short, spelt, variant
+from dmon_kit.experiments.labels import Level, label, phrase, spelt
+from dmon_kit.experiments.profiles import get_profile
+from dmon_kit.experiments.records import Record, Summary, read_record, read_summary
+from dmon_kit.experiments.runs import Run, check_results_exist, results_folder
 
 FIRST = ["run", "system", "variant", "corpus", "split", "test_set", "seed", "macro_f1"]
-LAST = [
-    "answers",
-    "name",
-    "changed",
-    "profile",
-    "data",
-    "size",
-    "cropped",
-    "precision_used",
-    "record",
-    "seconds",
-]
+LAST = ["answers", "name", "changed", "task", "profile", "data", "setup", "size", "cropped", "precision_used"]
+LAST += ["record", "seconds"]
 
 # What the tables of this process have listed, so that an id is enough to open a run.
 LISTED: dict[str, Run | Path] = {}
@@ -40,14 +32,17 @@ def results(profile: str = "cpu", *, results: str | Path | None = None, search: 
 
     Group by `variant`: it tells an ablation from its system, which `system` does not.
     """
+    check_results_exist(results)
     folder = results_folder(results) / get_profile(profile).name / ("search" if search else "runs")
-    return of_records(sorted(folder.glob("*.json")))
+    if not (paths := sorted(folder.glob("*.json"))):
+        say(f"There are no records in {folder}.")
+    return of_records(paths)
 
 
 def of_records(paths: Iterable[Path]) -> pd.DataFrame:
     rows: list[Values] = []
     for path in paths:
-        record = read_record(path)
+        record = read_summary(path)
         LISTED.setdefault(record.id, path)
         rows += _rows(record, path, _description(record), list(record.metrics))
     return frame(sorted(rows, key=lambda row: (row["system"], row["variant"], row["corpus"], row["seed"])))
@@ -60,37 +55,29 @@ def rows_of(run: Run, answers: str = "vote", name: str = "", changed: Iterable[s
             f'answers={answers!r} needs a model with both towers, and is "vote", "head" or "tail".'
         )
     LISTED[run.id] = run
-    if run.path.exists():
-        record = read_record(run.path)
-        splits = list(record.metrics)
-    else:
-        identity = {key: getattr(run, key) for key in ("id", "task", "system", "profile", "config")}
-        record = Record(**identity, revision=run.settings.revision, data=run.data.fingerprint)
-        tests = ["test"] if run.folds else [] if run.search else run.data.test_splits
-        splits = tests if run.system == "llm" and tests else ["dev", *tests]
-    changed = [key for key in changed if key in run.config or run.system == "chain"]
-    parts = [run.config, *(part.config for part in run.needs)]
-    said = [
-        phrase(key, next(part[key] for part in parts if key in part))
-        for key in changed
-        if any(key in part for part in parts)
-    ]
-    plain = variant(run.system, run.profile, run.config, leave_out=changed) + _whose(answers)
-    more = {
-        "name": name.replace("{encoder}", str(run.config.get("encoder"))) or plain,
-        "changed": "; ".join(said),
-    }
-    return [row | more for row in _rows(record, run.path, run.data, splits, answers)]
+    record = read_summary(run.path) if run.path.exists() else run.blank_record()
+    tests = ["test"] if run.folds else [] if run.search else run.data.test_splits
+    with_dev = not tests or getattr(SYSTEMS.get(run.system), "scores_dev", True)
+    splits = list(record.metrics) or (["dev", *tests] if with_dev else tests)
+    settings = {key: value for part in reversed([run, *run.needs]) for key, value in part.config.items()}
+    changed = [key for key in changed if key in settings]
+    name = name.replace("{encoder}", str(run.config.get("encoder"))) or label(record, changed) + _whose(
+        answers
+    )
+    words = {"name": name, "changed": "; ".join(phrase(key, settings[key]) for key in changed)}
+    return [row | words for row in _rows(record, run.path, run.data, splits, answers)]
 
 
 def frame(rows: list[Values]) -> pd.DataFrame:
     """Put rows together. A cell is missing only where its score or setting does not exist for that run."""
-    names = dict.fromkeys([*FIRST, *(name for row in rows for name in row if name not in LAST), *LAST])
-    table = pd.DataFrame({name: _column([row.get(name, np.nan) for row in rows]) for name in names})
-    if rows:  # two corpora, or two states of one file, may share a name
-        shared = table.groupby("test_set").data.transform("nunique") > 1
-        table.loc[shared, "test_set"] = table.test_set + " @" + table.data.str[:6]
-    return table
+    if not rows:  # with these types, it changes no column of a table that it is joined to
+        numbers = dict.fromkeys(["macro_f1", "size", "cropped", "seconds"], float) | {"seed": int}
+        return pd.DataFrame({name: pd.Series(dtype=numbers.get(name, str)) for name in FIRST + LAST})
+    middle = dict.fromkeys(name for row in rows for name in row)
+    names = dict.fromkeys([*FIRST, *(name for name in middle if name not in LAST), *LAST])
+    return _told_apart(
+        pd.DataFrame({name: _column([row.get(name, np.nan) for row in rows]) for name in names})
+    )
 
 
 def reported(scores: pd.DataFrame) -> pd.DataFrame:
@@ -102,7 +89,19 @@ def reported(scores: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"This {what}. Select whole rows of what Study.sweep or dk.results returns.")
     tests = scores[scores.split != "dev"]
     rows = tests if len(tests) else scores
-    return rows.drop_duplicates(["run", "record", "answers", "split"]).reset_index(drop=True)
+    rows = _told_apart(rows.drop_duplicates(["run", "record", "answers", "split"]).reset_index(drop=True))
+    recorded = rows.dropna(subset="record")
+    one_score = [name for name in ("profile", "variant", "test_set", "seed", "fold") if name in rows]
+    if len(twice := recorded[recorded.duplicated(one_score, keep=False)]):
+        row = twice.iloc[0]
+        paths = twice.record[
+            (twice.variant == row.variant) & (twice.seed == row.seed) & (twice.test_set == row.test_set)
+        ]
+        raise InputError(
+            f"Seed {row.seed} of {row.variant} has several records for {row.test_set}, which would count as "
+            f"several seeds: {' and '.join(paths)}. Select the rows of one, by the column `record`."
+        )
+    return rows
 
 
 def record_of(row: Any) -> Record:
@@ -112,108 +111,88 @@ def record_of(row: Any) -> Record:
     return read_record(Path(row.record))
 
 
-class Level(str):
-    """A value in a column that holds both numbers and None, such as `window`.
-
-    seaborn and `groupby` drop a None, and seaborn cannot draw numbers beside text. So each value is text,
-    but it still equals its number and sorts as that: `scores.window == 13` selects what it should.
-    """
-
-    value: Any
-
-    def __new__(cls, value: Any) -> Self:
-        self = super().__new__(cls, spelt(value))
-        self.value = value
-        return self
-
-    def __getnewargs__(self) -> tuple[Any]:
-        return (self.value,)
-
-    def __eq__(self, other: object) -> bool:
-        return str.__eq__(self, other) is True or self.value == other
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash("none" if self.value is None else self.value)
-
-    def __lt__(self, other: Any) -> bool:
-        return _rank(self) < _rank(other)
-
-    def __gt__(self, other: Any) -> bool:
-        return _rank(self) > _rank(other)
-
-    def __le__(self, other: Any) -> bool:
-        return _rank(self) <= _rank(other)
-
-    def __ge__(self, other: Any) -> bool:
-        return _rank(self) >= _rank(other)
-
-
-def _rank(value: Any) -> float:
-    value = getattr(value, "value", value)
-    return np.inf if value is None or isinstance(value, str) else value
+def _told_apart(table: pd.DataFrame) -> pd.DataFrame:
+    """Add to a name that different things share: two states of a corpus, or of a profile that was edited."""
+    if table.empty:
+        return table
+    if (shared := table.groupby("test_set").data.transform("nunique") > 1).any():
+        table.loc[shared, "test_set"] = table.test_set + " @" + table.data.str[:6]
+    same_name = ["profile", "variant", "test_set"]
+    for _, rows in table[table.groupby(same_name).setup.transform("nunique") > 1].groupby(same_name):
+        setups = list(map(json.loads, rows.setup))
+        names = dict.fromkeys(name for setup in setups for name in setup)
+        differing = [
+            name for name in names if any(setup.get(name) != setups[0].get(name) for setup in setups)
+        ]
+        words = ["".join(f", {phrase(name, setup.get(name))}" for name in differing) for setup in setups]
+        table.loc[rows.index, "variant"] = rows.variant + words
+    return table
 
 
 def _column(values: list[Any]) -> pd.Series:
-    if any(value is None for value in values) and any(isinstance(v, int | float) and v == v for v in values):
-        return pd.Series(
-            [value if value != value or isinstance(value, str) else Level(value) for value in values],
-            dtype=object,
-        )
-    return pd.Series(
-        [spelt(v) if v is None or isinstance(v, list) else v for v in values],
-        dtype=None if values else object,
-    )
+    if None in values and any(isinstance(value, int | float) and value == value for value in values):
+        return pd.Series([v if v != v or isinstance(v, str) else Level(v) for v in values], dtype=object)
+    texts = [spelt(value) if value is None or isinstance(value, list) else value for value in values]
+    return pd.Series(texts)
 
 
 def _rows(
-    record: Record, path: Path, data: Description | None, splits: list[str], answers: str = "vote"
+    record: Summary, path: Path, data: Description | None, splits: list[str], answers: str = "vote"
 ) -> Iterator[Values]:
-    config, named = record.config, None if "code" in record.config else SYSTEMS.get(record.system)
-    name = variant(record.system, record.profile, config) + _whose(answers)
-    if named and record.revision != named.settings.revision:
-        name += f", revision {record.revision}"
-    fields = named.settings.model_fields if named else {}
-    settings = {key: None for key, field in fields.items() if not field.exclude} | config
-    for role in ("segmenter", "linker") if record.system == "chain" else ():
-        encoder = f", {config[role]['encoder']} encoder" if "encoder" in config[role] else ""
-        settings[role] = short(config[role]["backbone"]) + encoder
-    if "trials" in settings:
-        settings["trials"] = len(config["trials"])
-    metrics = record.towers.get(answers, record).metrics
-    about = {"run": record.id, "system": record.system, "variant": name, "name": name, "changed": ""}
-    about |= {"answers": answers, "profile": record.profile, "data": record.data}
-    facts: Values = {"record": str(path), "seconds": record.seconds} if metrics else {}
+    config, system = record.config, None if "code" in record.config else SYSTEMS.get(record.system)
+    variant = label(record) + _whose(answers)
+    if system and record.revision != system.settings_class.revision:
+        variant += f", revision {record.revision}"
+    alone = answers != "vote" and record.metrics
+    metrics = read_record(path).towers[answers].metrics if alone else record.metrics
+    about = system.columns(config) if system else dict(config)
+    about |= {"run": record.id, "system": record.system, "variant": variant, "name": variant, "changed": ""}
+    about |= {"answers": answers, "task": record.task, "profile": record.profile, "data": record.data}
+    about["setup"] = json.dumps(_setup(config), sort_keys=True)
+    about |= {"record": str(path), "seconds": record.seconds} if metrics else {}
     if "precision" in record.environment:
-        facts["precision_used"] = record.environment["precision"]
-    if data and "window" in config and named:
-        facts["cropped"] = 100 * np.mean(np.array(data.sizes["train"]) > (config["window"] or np.inf))
+        about["precision_used"] = record.environment["precision"]
+    if data and system and "window" in config:
+        about["cropped"] = 100 * np.mean(np.array(data.sizes["train"]) > (config["window"] or np.inf))
     for split in splits:
-        place = {"split": split, "test_set": _test_set(record, split, trial=path.parent.name == "search")}
-        size = (
-            {"size": len(data.sizes[split])} if data and split in data.sizes and "folds" not in config else {}
-        )
-        yield metrics.get(split, {}) | settings | about | facts | place | size
+        place: Values = {"split": split, "test_set": _test_set(record, split, path.parent.name == "search")}
+        if data and split in data.sizes and "folds" not in config:
+            place["size"] = len(data.sizes[split])
+        scores = metrics.get(split, {})
+        yield scores | about | place | scores  # the scores come first, and no setting takes the place of one
+
+
+def _setup(config: Values) -> Values:
+    """Return what the seeds and folds of one variant have in common. A chain holds its parts' settings."""
+    parts = {
+        f"{role} {k}": v
+        for role, part in config.items()
+        if isinstance(part, dict)
+        for k, v in _setup(part).items()
+    }
+    flat = {
+        name: value for name, value in config.items() if value is not None and not isinstance(value, dict)
+    }
+    return {name: value for name, value in flat.items() if name not in ("seed", "fold", "trials")} | parts
 
 
 def _whose(answers: str) -> str:
     return "" if answers == "vote" else f", {phrase('answers', answers)}"
 
 
-def _description(record: Record) -> Description | None:
+def _description(record: Summary) -> Description | None:
     """Return the counts of a record's corpus, if it is a named one and not a user's of the same name."""
     name = record.config["corpus"]
     data = describe(name, record.config["protocol"]) if name in NAMES else None
     return data if data and data.fingerprint == record.data else None
 
 
-def _test_set(record: Record, split: str, *, trial: bool) -> str:
+def _test_set(record: Summary, split: str, trial: bool) -> str:
     """Only the paper's own documents and protocol get the paper's name, and with it its published scores."""
     corpus, protocol, folds = record.config["corpus"], record.config["protocol"], record.config.get("folds")
-    details = [f"{folds} folds" + " of train and dev" * trial] * bool(folds)
-    details += [protocol] * (protocol != "paper")
+    details = [f"{folds} folds of train and dev" if trial else f"{folds} folds"] if folds else []
+    if protocol != "paper":
+        details.append(protocol)
     if corpus in NAMES and not _description(record):
         details.append("your own")
     if details:

@@ -13,9 +13,9 @@ from dmon_kit.common.progress import track
 from dmon_kit.data.document import NONE, Corpus, Document
 from dmon_kit.data.metrics import RELATED, confusion, count, macro_f1, score
 from dmon_kit.data.words import TAGS, find_words, tags_of
-from dmon_kit.experiments.records import Scored, Task
+from dmon_kit.experiments.records import Scored
 from dmon_kit.segmentation.scores import score_arguments, score_tags
-from dmon_kit.training.system import BuiltIn, Splits, System
+from dmon_kit.training.system import BuiltIn, Splits, System, Task
 
 Pairs = Sequence[tuple[Document, Document]]  # each gold document, and the prediction for it
 
@@ -27,7 +27,7 @@ def fit_and_score(system: System, corpus: Corpus, task: Task, seed: int) -> dict
     np.random.seed(seed)  # noqa: NPY002 - for a user's system that draws from it
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
-    train, dev = ([_copy(doc) for doc in corpus.splits.get(name, [])] for name in ("train", "dev"))
+    train, dev = ([copied(doc) for doc in corpus.splits.get(name, [])] for name in ("train", "dev"))
     system.fit(train, dev, seed)
 
     pairs = {name: _predict(system, name, splits[name], task) for name in track(splits, "splits scored")}
@@ -51,7 +51,7 @@ def scored_splits(system: System, corpus: Corpus, task: Task) -> Splits:
     return {name: docs for name, docs in worded.items() if docs}
 
 
-def _copy(doc: Document) -> Document:
+def copied(doc: Document) -> Document:
     """A system may edit the lists that it is given, and must not change the gold by that."""
     return replace(doc, units=list(doc.units), links=list(doc.links))
 
@@ -69,7 +69,7 @@ def _predict(system: System, split: str, gold: list[Document], task: Task) -> Pa
             f"{type(system).__name__}.predict must return the document that it is given, with its answers: "
             "for instance dataclasses.replace(doc, links=[dk.Link(1, 0, 'support')])."
         )
-    return list(zip(gold, map(_copy, predicted), strict=True))  # a copy checks links that were appended
+    return list(zip(gold, map(copied, predicted), strict=True))  # a copy checks links that were appended
 
 
 def _score_links(pairs: Mapping[str, Pairs], labels: list[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A study is a notebook's parameters. It trains the runs that have no record, and returns their scores."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,24 +10,27 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, Field, InstanceOf, PrivateAttr, field_validator
+from pydantic import BeforeValidator, Field, InstanceOf, PrivateAttr, field_validator, model_validator
 
 from dmon_kit.common.errors import InputError, unknown
 from dmon_kit.common.files import find_path, folders_tried
 from dmon_kit.common.own_code import OwnCode
-from dmon_kit.common.settings import Count, Parameters
-from dmon_kit.data.corpora import NAMES, Description, available, describe, load_corpus
+from dmon_kit.common.settings import Count, Parameters, Values
+from dmon_kit.data.corpora import NAMES, Description, describe, load_corpus
 from dmon_kit.data.document import Corpus
-from dmon_kit.experiments import results as tidy
-from dmon_kit.experiments.catalogue import CHAINED, SYSTEMS, settings_of
+from dmon_kit.experiments import profiles
+from dmon_kit.experiments.catalogue import SYSTEMS, find_system
+from dmon_kit.experiments.grids import Point, points
+from dmon_kit.experiments.labels import short, spelt
+from dmon_kit.experiments.own_systems import own_settings, own_task
 from dmon_kit.experiments.parameters import check_spelling, from_text
-from dmon_kit.experiments.profiles import Profile, Values, get_profile
-from dmon_kit.experiments.runs import Run, portable
-from dmon_kit.experiments.systems import absolute, make_run, results_folder, task_of
-from dmon_kit.experiments.variants import phrase, short, spelt
-from dmon_kit.experiments.workers import finish_all
+from dmon_kit.experiments.results import frame, of_records, rows_of
+from dmon_kit.experiments.runs import Run, check_results_exist, portable, results_folder
+from dmon_kit.experiments.systems import absolute, make_run
+from dmon_kit.experiments.workers import check_all, finish_all
+
+log = logging.getLogger(__name__)
 
 _SCOPE = ("protocol", "limit", "search")  # a study's `settings` may hold these for every system
 _planned: ContextVar[list[Run] | None] = ContextVar("planned", default=None)
@@ -57,19 +61,21 @@ class Study(Parameters):
     device: str | None = None
     results: Annotated[str | Path | None, BeforeValidator(lambda name: name and str(name))] = None
     accept_terms: bool = False  # of a corpus that has to be downloaded
-    _read: dict[Any, Corpus] = PrivateAttr(default_factory=dict)  # a path is read only once
     _tasks: set[str] = PrivateAttr(default_factory=set)
 
     @classmethod
     def from_parameters(cls, names: Mapping[str, Any], **more: Any) -> Self:
         """Take a notebook's parameters from its `globals()`, and stop at one that Papermill got misspelt."""
         check_spelling(names)
-        return cls(**{name: names[name] for name in cls.model_fields if name in names} | more)
+        study = cls(**{name: names[name] for name in cls.model_fields if name in names} | more)
+        if study.results and study.train and _planned.get() is None:  # a cell may list it before any run
+            results_folder(study.results).mkdir(parents=True, exist_ok=True)
+        return study
 
     @field_validator("profile")
     @classmethod
     def _known_profile(cls, name: str) -> str:
-        return get_profile(name).name
+        return profiles.get_profile(name).name
 
     @field_validator("corpus", mode="before")
     @classmethod
@@ -82,10 +88,18 @@ class Study(Parameters):
     @field_validator("settings")
     @classmethod
     def _known_settings(cls, values: Values | None) -> Values | None:
-        known = sorted({*_SCOPE, *(name for system in SYSTEMS for name in settings_of(system))} - {"seed"})
+        known = sorted(
+            {*_SCOPE, "recipe", *(name for one in SYSTEMS.values() for name in one.takes())} - {"seed"}
+        )
         if stray := [name for name in values or {} if name not in known]:
             raise unknown("setting", stray[0], known)
         return values
+
+    @model_validator(mode="after")
+    def _has_something_to_read(self) -> Self:
+        if not self.train:
+            check_results_exist(self.results)
+        return self
 
     def sweep(
         self,
@@ -98,37 +112,55 @@ class Study(Parameters):
     ) -> pd.DataFrame:
         """Train what is missing of a grid, and return a row of scores for each run and split.
 
-        Lists are crossed, and single values are fixed. `system` is a name, a system of your own, or a list of
-        those. `variants` names further sets of changes, each of which is crossed with the grid.
-        `train=False` only reads, whatever the study says, and `keep_models` saves each new model.
+        Lists are crossed, and single values are fixed. `system` is a name, a system of your own, a list of
+        those, or a mapping with such a list for each corpus. `variants` names further sets of changes, each
+        of which is crossed with the grid. `train=False` only reads, and `keep_models` saves each new model.
         """
-        cells = list(self._cells(from_text(system), from_text(variants), grid))
+        cells = list(self._cells(system, variants, grid))
         runs = [run for run, _ in cells]
         for run in runs:
-            chained = run.system == CHAINED["linker"] and run.corpus == self.recipe.segmentation_corpus
-            run.keep_model = keep_models or chained  # or the chain would have to train it again
-        if (planned := _planned.get()) is not None:
-            if train is not False:
-                planned += runs
-        elif self.train and train is not False:
-            tidy.frame(
-                [row for run, how in cells for row in tidy.rows_of(run, **how)]
-            )  # fail early, if at all
-            named = {
-                (run.corpus, run.protocol) for run in runs if isinstance(run.corpus, str) and not run.done
-            }
-            for name, protocol in named:
-                if self.accept_terms and not available(name, protocol):
-                    load_corpus(name, protocol=protocol, accept_terms=True)
+            run.keep_model |= keep_models
+        if train is not False and (planned := _planned.get()) is not None:
+            planned += runs
+        elif train is not False and self.train:
+            check_all(runs, accept_terms=self.accept_terms)
             finish_all(runs, self.workers, self.slurm)
-        return tidy.frame([row for run, how in cells for row in tidy.rows_of(run, **how)])
+        return frame([row for run, naming in cells for row in rows_of(run, **naming)])
+
+    def further(self, name: str, systems: Any = None, **grid: Any) -> pd.DataFrame:
+        """Return the scores of the sweeps that the profile lists under [[further.NAME]], crossed with `grid`.
+
+        They are limited to this study's corpus and, if given, to `systems` and what is made of those.
+        On folds they would take too long, so there they only add the records that exist.
+        """
+        known = [name for profile in profiles.NAMES for name in profiles.get_profile(profile).further]
+        if name not in known:
+            raise unknown("further sweep", name, dict.fromkeys(known))
+        wanted, rows = None if systems is None else _listed(from_text(systems)), []
+        for entry in self.recipe.further.get(name, []):
+            entry = entry | {"train": entry.get("train", True) and not self.folds}
+            if wanted is not None:
+                each = _listed(entry["system"])
+                entry["system"] = [
+                    one for one in each if any(n in wanted for n in (one, *SYSTEMS[one].parts))
+                ]
+            if "corpus" in entry and self.corpus != "all":
+                entry["corpus"] = [one for one in _listed(entry["corpus"]) if one == self.corpus]
+            if entry["system"] and entry.get("corpus") != []:
+                scores = self.sweep(**entry | grid)
+                rows.append(scores if entry["train"] else scores.dropna(subset="macro_f1"))
+        return pd.concat([scores for scores in rows if len(scores)] or [frame([])], ignore_index=True)
+
+    def runs(self, system: Any = "dmon", **grid: Any) -> list[Run]:
+        """Return the runs of a sweep, without starting them. Each is like what `dk.train` returns."""
+        return [run for run, _ in self._cells(system, grid.pop("variants", None), grid)]
 
     def recorded(self, system: str, *, search: bool = False) -> pd.DataFrame:
         """Return the scores of every record of `system` on this study's corpora, whatever its settings."""
         corpora = [*self.corpora, *self._corpora("segmentation")]
-        data = [describe(self._source(corpus)).fingerprint for corpus in corpora]
+        data = [describe(corpus).fingerprint for corpus in corpora]
         folder = self.folder / ("search" if search else "runs")
-        found = tidy.of_records(sorted(folder.glob(f"*-{system}-{'?' * 12}.json")))
+        found = of_records(sorted(folder.glob(f"*-{system}-{'?' * 12}.json")))
         return found[(found.system == system) & found.data.isin(data)].reset_index(drop=True)
 
     def output(self, name: str, *, name_corpus: bool = True) -> Path:
@@ -137,7 +169,7 @@ class Study(Parameters):
         Whatever differs from the profile joins the name, so that it never replaces the profile's own output.
         """
         usual = all(self._corpora(task) == self._usual_corpora(task) for task in self._tasks or ["relations"])
-        parts = [] if usual or not name_corpus else [describe(self._source(self.corpus)).name]
+        parts = [] if usual or not name_corpus else [describe(self.corpus).name]
         changes = {"seeds": None if self.seeds == self.recipe.seeds else self.seeds, "folds": self.folds}
         changes = {key: value for key, value in changes.items() if value} | dict(
             sorted((self.settings or {}).items())
@@ -148,8 +180,8 @@ class Study(Parameters):
         return self.folder / "_".join(filter(None, [name, *parts]))
 
     @property
-    def recipe(self) -> Profile:
-        return get_profile(self.profile)
+    def recipe(self) -> profiles.Profile:
+        return profiles.get_profile(self.profile)
 
     @property
     def corpora(self) -> list[Any]:
@@ -168,7 +200,7 @@ class Study(Parameters):
 
     def describe(self) -> list[Description]:
         """Return the counts of each corpus. Those of a named one ship with the kit, so it is not read."""
-        return [describe(self._source(corpus)) for corpus in self.corpora]
+        return [describe(corpus) for corpus in self.corpora]
 
     def _corpora(self, task: str) -> list[Any]:
         return self._usual_corpora(task) if self.corpus == "all" else [self.corpus]
@@ -176,71 +208,72 @@ class Study(Parameters):
     def _usual_corpora(self, task: str) -> list[str]:
         return list(self.recipe.corpora) if task == "relations" else [self.recipe.segmentation_corpus]
 
-    def _source(self, corpus: Any) -> str | Corpus:
-        if isinstance(corpus, Corpus) or corpus in NAMES:
-            return corpus
-        if corpus not in self._read:
-            self._read[corpus] = load_corpus(corpus)
-        return self._read[corpus]
-
-    def _cells(
-        self, system: Any, variants: Mapping[str, Values] | None, grid: Values
-    ) -> Iterator[tuple[Run, Values]]:
+    def _cells(self, system: Any, variants: Any, grid: Values) -> Iterator[tuple[Run, Values]]:
         """Yield each run of a sweep, with what its rows are to be called."""
-        grid = {"system": system} | {name: from_text(value) for name, value in grid.items()}
-        axes = {name: list(values) for name, values in grid.items() if _is_axis(name, values)}
-        if empty := [name for name, values in axes.items() if not values]:
-            raise InputError(f"The list for {empty[0]} is empty. Give it at least one value.")
-        if variants is not None and not (
-            isinstance(variants, Mapping) and all(isinstance(v, Mapping) for v in variants.values())
-        ):
-            raise InputError('variants maps names to changes, such as {"One tower": {"towers": "head"}}.')
-        for (title, own), point in product((variants or {"": {}}).items(), product(*axes.values())):
-            crossed = {
-                name: value.item() if isinstance(value, np.generic) else value
-                for name, value in zip(axes, point, strict=True)
-            }
-            changes = grid | crossed | dict(own)
-            system, answers = changes.pop("system"), changes.pop("answers", "vote")
-            takes = [*_SCOPE, *(settings_of(system) if isinstance(system, str) else [])]
-            changes = {
-                name: value for name, value in (self.settings or {}).items() if name in takes
-            } | changes
-            varied = [name for name in crossed if name not in ("system", "corpus", "seed")]
-            changed = [name for name in changes if name not in (*crossed, *own, "corpus", "seed")]
-            for run in self._runs(system, changes):
-                shown = run.config | {"answers": answers}
-                words = ", ".join(filter(None, [title, *(phrase(name, shown.get(name)) for name in varied)]))
-                named = bool(title) or (bool(varied) and "system" not in axes)
-                name = words if title else words[:1].upper() + words[1:]
-                yield run, {"answers": answers, "name": name if named else "", "changed": changed}
+        if isinstance(system := from_text(system), Mapping):
+            for corpus in (name for name in self.corpora if isinstance(name, str) and name in system):
+                yield from self._cells(system[corpus], variants, grid | {"corpus": corpus})
+            return
+        read: dict[Any, Corpus] = {}  # a path is read once in each sweep, so that an edit is noticed
+        for point in points({"system": system} | grid, from_text(variants)):
+            for run in self._runs(point, read):
+                changed = [
+                    name for name in [*(self.settings or {}), *point.fixed] if name not in point.varied
+                ]
+                naming: Values = {
+                    "answers": point.answers,
+                    "name": point.name(run.config),
+                    "changed": list(dict.fromkeys(changed)),
+                }
+                rows_of(run, **naming)  # what is wrong with a row is better known before any training
+                yield run, naming
 
-    def _runs(self, system: Any, changes: Values) -> Iterator[Run]:
-        changes, task = dict(changes), task_of(system)
-        self._tasks.add(task)
+    def _runs(self, point: Point, read: dict[Any, Corpus]) -> Iterator[Run]:
+        system = find_system(point.system) if isinstance(point.system, str) else None
+        self._tasks.add(task := system.task if system else own_task(point.system))
+        settings = self.settings or {}
+        scope = {name: value for name, value in settings.items() if name in _SCOPE}
+        changes = {name: value for name, value in settings.items() if system and name in system.takes()}
+        changes |= point.changes
         corpora = [changes.pop("corpus")] if "corpus" in changes else self._corpora(task)
-        recipe = changes.get("recipe")
-        if recipe in ("larger", "larger-with-types"):  # only some corpora have them
-            corpora = [c for c in corpora if isinstance(c, str) and recipe in self.recipe.recipes(c)]
-        once = isinstance(system, str) and not SYSTEMS[system].seeded
-        once |= self.seeds is None and (system, changes.get("embedding")) in self.recipe.one_seed
-        seeds = (
-            [changes.pop("seed")]
-            if "seed" in changes
-            else range(1 if once else self.seeds or self.recipe.seeds)
+        seeds = range(self.seeds or self.recipe.seeds) if not system or system.seeded else [0]
+        seeds = [changes.pop("seed")] if "seed" in changes else seeds
+        folds = (
+            self.folds
+            if not system and "folds" in own_settings(point.system)
+            else changes.pop("folds", self.folds)
         )
-        folds = changes.pop("folds", self.folds)
         parts = [{"folds": folds, "fold": fold} for fold in range(folds)] if folds else [{}]
-        for corpus, seed, part in product(corpora, seeds, parts):
-            where = {"results": self.results, "device": self.device, "seed": seed}
-            yield make_run(self._source(corpus), self.profile, system, **where | part | changes)
+        for corpus in corpora:
+            if not isinstance(corpus, Corpus) and corpus not in NAMES:
+                corpus = read.get(corpus) or read.setdefault(corpus, load_corpus(corpus))
+            its = self._with_recipe(changes, system, getattr(corpus, "name", corpus)) if system else changes
+            if its is None:
+                continue
+            for seed, part in product(seeds, parts):
+                where = {"results": self.results, "device": self.device, "scope": scope | part, "seed": seed}
+                run = make_run(corpus, self.profile, point.system, **where | its)
+                run.keep_model = bool(system and system.keeps_model and not run.search and not folds)
+                yield run
+
+    def _with_recipe(self, changes: Values, system: Any, corpus: str) -> Values | None:
+        """Return `changes` with any recipe of the study's, or None where the profile lacks the recipe."""
+        known = {k: v for name in profiles.NAMES for k, v in profiles.get_profile(name).recipe.items()}
+        recipe = changes.get("recipe", (self.settings or {}).get("recipe"))
+        if recipe and recipe not in known:
+            raise unknown("recipe", recipe, known)
+        if not recipe or known[recipe]["system"] not in (system.name, *system.parts):
+            return changes
+        if self.recipe.has_recipe(recipe, system, corpus):
+            return changes | {"recipe": recipe}
+        log.warning(
+            f"This sweep has no rows for {corpus}. {self.recipe.no_recipe(recipe, system.name, corpus)}"
+        )
+        return None
 
 
-def _is_axis(name: str, value: Any) -> bool:
-    """A tuple is one value. So is a list of kernel sizes, since YAML has no tuples."""
-    if name == "kernels" and isinstance(value, list):
-        return not all(isinstance(size, int) for size in value)
-    return isinstance(value, list | range | np.ndarray)
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _in_a_file_name(value: Any) -> str:

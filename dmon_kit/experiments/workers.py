@@ -1,142 +1,149 @@
 """Running the missing ones of many runs: here, in worker processes, or on a Slurm cluster."""
 
 import os
-import pickle
-import subprocess
 import sys
-import threading
+import time
 import traceback
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count
-from typing import Any, cast
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import redirect_stderr, redirect_stdout
+from multiprocessing import current_process
+from typing import Any
 
 import cloudpickle
 
-from dmon_kit.baselines.llm.service import approve
-from dmon_kit.baselines.llm.system import LanguageModel
 from dmon_kit.common.errors import InputError
+from dmon_kit.common.hashing import Hasher
 from dmon_kit.common.progress import say
 from dmon_kit.common.settings import WORKER
+from dmon_kit.data.corpora import available, load_corpus
+from dmon_kit.experiments.catalogue import SYSTEMS
 from dmon_kit.experiments.runs import Run
-from dmon_kit.experiments.scoring import scored_splits
 from dmon_kit.experiments.slurm import on_slurm
 
 # Without these, glibc hands large tensors back to the system after each step and faults them in again.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
 
 
+def missing_of(runs: Iterable[Run]) -> list[Run]:
+    """Return the runs without a record. Each setting's first seed comes before any second one."""
+    missing: dict[str, Run] = {}
+    for run in sorted((run for run in runs if not run.done), key=lambda run: run.settings.seed):
+        for one in [*missing_of(run.needs), run]:
+            missing.setdefault(one.id, one).keep_model |= one.keep_model
+    return list(missing.values())
+
+
+def check_all(runs: Iterable[Run], *, accept_terms: bool = False) -> None:
+    """Fetch or check all that the missing ones of `runs` need, so that none fails for that after hours."""
+    missing = missing_of(runs)
+    for name, protocol in {(run.corpus, run.protocol) for run in missing if isinstance(run.corpus, str)}:
+        if not available(name, protocol):
+            load_corpus(name, protocol=protocol, accept_terms=accept_terms)
+    built_in = [run for run in missing if "code" not in run.config]
+    for name in dict.fromkeys(run.system for run in built_in):
+        SYSTEMS[name].check([run for run in built_in if run.system == name])
+
+
 def finish_all(runs: Sequence[Run], workers: int = 1, slurm: dict[str, Any] | None = None) -> None:
     """Give every run a record. A failed run does not stop the others; all failures are raised at the end.
 
-    Each setting's first seed comes before any second one, and a run after those that it needs.
     With `slurm`, a dict of Slurm's options, each run becomes one task of a job array.
     """
-    asked = ask_services(runs)
-    wanted = sorted(
-        (run for run in runs if run not in asked and not run.done), key=lambda run: run.settings.seed
-    )
-    needed = [need for run in wanted for need in run.needs if not need.done]
-    needed_ids = {run.id for run in needed}  # such a run knows whether its model has to be kept
-    both = [*needed, *(run for run in wanted if run.id not in needed_ids)]
-    missing = list({run.id: run for run in both}.values())
-    if not missing:
+    missing = missing_of(runs)
+    # Runs that ask a service go first, and in this process: a worker would go on past a wrong key.
+    served = [run.finish() for run in missing if getattr(run.settings, "service", None)]
+    if not (missing := [run for run in missing if run not in served]):
         return
     say(f"Runs to do: {len(missing)}")
     if slurm is not None:
-        failures = on_slurm(missing, _attempt, slurm)
-    elif workers == 1:
-        failures = _locally(missing, _attempt, map)
+        outcomes = on_slurm(
+            _in_a_worker, list(map(_packed, missing)), missing[0].folder / "work/slurm", slurm
+        )
     else:
-        threads, numbers, own = max(1, (os.cpu_count() or 1) // workers), count(), threading.local()
-        pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(own, "number", next(numbers)))
-        try:
-            failures = _locally(missing, lambda run: _attempt_in_process(run, threads, own.number), pool.map)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        outcomes = (
+            map(_attempt, _free_ones_first(missing)) if workers == 1 else _side_by_side(missing, workers)
+        )
+    started, failures = time.monotonic(), []
+    for done, why in enumerate(outcomes, 1):
+        if why:
+            say(f"Failed {why}")
+            failures.append(why)
+        if done < len(missing):
+            minutes = (time.monotonic() - started) / done * (len(missing) - done) / 60
+            say(f"{done} of {len(missing)} runs are over. At this pace the rest take {minutes:.0f} min.")
     if failures:
-        reasons = {why: name for name, why in failures.items()}  # one example of each
-        lines = "\n".join(f"  {name}: {why}" for why, name in reasons.items())
-        raise InputError(f"{len(failures)} of {len(missing)} runs failed; the others are recorded.\n{lines}")
+        examples = {why.partition(": ")[2]: why for why in failures}  # one for each reason
+        lines = "".join(f"\n  {why}" for why in examples.values())
+        raise InputError(f"{len(failures)} of {len(missing)} runs failed; the others are recorded.{lines}")
 
 
-def ask_services(runs: Sequence[Run]) -> list[Run]:
-    """Finish the runs that ask a service, and return them.
-
-    They go first, in this process, and after their cost is shown: a worker would go on past a wrong key.
-    """
-    served = [run for run in runs if getattr(run.settings, "service", None) and not run.done]
-    bills: dict[int, tuple[Any, list[Any]]] = {}
-    for run in served:
-        corpus = run.load_corpus()
-        model = cast(LanguageModel, run.build(run, corpus.labels))
-        model.fit(corpus.splits["train"], corpus.splits["dev"], run.settings.seed)
-        docs = [doc for split in scored_splits(model, corpus, run.task).values() for doc in split]
-        service = model.settings.service
-        bills.setdefault(id(service), (service, []))[1].extend(model.unanswered(docs))
-    for service, questions in bills.values():
-        approve(service, questions)
-    for run in served:
-        if not run.finish().done:
-            say(f"The service left some requests of {run.id} without a reply. Run again to ask for those.")
-    return served
-
-
-def _locally(
-    runs: Sequence[Run], attempt: Callable[[Run], str], each: Callable[..., Iterable[str]]
-) -> dict[str, str]:
+def _free_ones_first(runs: Sequence[Run]) -> Iterator[Run]:
     """Pass over the runs that another sweep holds, and come back for them at the end."""
     later = []
-
-    def first_pass(run: Run) -> str:
+    for run in runs:
         if run.busy:
             later.append(run)
-            return ""
-        return attempt(run)
+        else:
+            yield run
+    yield from later
 
-    outcomes = dict(zip((run.id for run in runs), each(first_pass, runs), strict=True))
-    outcomes |= zip((run.id for run in later), each(attempt, later), strict=True)
-    return {name: why for name, why in outcomes.items() if why}
+
+def _side_by_side(runs: Sequence[Run], workers: int) -> Iterator[str]:
+    """joblib starts fresh processes, which CUDA needs, and shares the cores among them."""
+    from joblib import Parallel, delayed
+
+    for name, value in ALLOCATOR.items():
+        os.environ.setdefault(name, value)
+    say(f"Each run logs to a file in {runs[0].folder / 'work'}")
+    pool = Parallel(
+        workers, return_as="generator_unordered", pre_dispatch=workers, batch_size=1, idle_worker_timeout=1
+    )
+    try:
+        yield from pool(delayed(_logged)(_packed(run)) for run in _free_ones_first(runs))
+    except BrokenExecutor:
+        raise InputError(
+            "A worker was killed, perhaps for want of memory. Run again with fewer workers: finished runs "
+            "are recorded, and the others resume."
+        ) from None
+
+
+def _packed(run: Run) -> bytes:
+    """A user's own modules travel as they were imported. A worker would read their files, edited or not."""
+    run.check_unchanged()
+    hasher = Hasher()
+    hasher.digest([code.value for code in run.own_code])
+    modules = [sys.modules[name] for name in hasher.modules - {"__main__"} if name in sys.modules]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(run)
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _logged(packed: bytes) -> str:
+    run = cloudpickle.loads(packed)
+    os.environ[WORKER] = current_process().name.rpartition("-")[2]
+    log = run.folder / "work" / f"{run.id}.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a", 1, "utf-8") as stream, redirect_stdout(stream), redirect_stderr(stream):
+        return _attempt(run)
+
+
+def _in_a_worker(packed: bytes) -> str:
+    return _attempt(cloudpickle.loads(packed))
 
 
 def _attempt(run: Run) -> str:
     """Run `run` in this process. Return why it failed, or ""."""
     try:
         run.finish()
+    except InputError as error:
+        return f"{run.id}: {error}"
     except Exception as error:
-        last = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in last if "site-packages" not in frame.filename][-1:] or last[-1:]
-        why = (
-            str(error)
-            if isinstance(error, InputError)
-            else f"{error!r} in {own[0].name}, line {own[0].lineno}"
-        )
-        say(f"Failed {run.id}: {why}")
-        return why
+        frames = traceback.extract_tb(error.__traceback__)
+        last = ([frame for frame in frames if "site-packages" not in frame.filename] or frames)[-1]
+        return f"{run.id}: {error!r} in {last.name}, line {last.lineno}"
     return ""
-
-
-def _attempt_in_process(run: Run, threads: int, worker: int) -> str:
-    """A fresh process for each run: CUDA does not survive a fork, and a crash takes no other run along."""
-    if run.done:
-        return ""
-    log = run.folder / "work" / f"{run.id}.log"
-    log.parent.mkdir(parents=True, exist_ok=True)
-    say(f"Running {run.id}")
-    with log.open("ab") as stream:
-        command = [sys.executable, "-m", __name__]
-        env = ALLOCATOR | os.environ | {"OMP_NUM_THREADS": str(threads), WORKER: str(worker)}
-        done = subprocess.run(
-            command, input=cloudpickle.dumps(run), stdout=stream, stderr=subprocess.PIPE, env=env
-        )
-        stream.write(done.stderr)
-    if done.returncode == 0:
-        return ""
-    last = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
-    why = last[0] if last and done.returncode > 0 else f"The process ended with status {done.returncode}."
-    say(f"Failed {run.id}: {why} Its log is {log}")
-    return why
-
-
-if __name__ == "__main__":  # a worker; the run comes from the sweep that started it
-    sys.exit(_attempt(pickle.load(sys.stdin.buffer)) or 0)

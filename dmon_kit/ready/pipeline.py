@@ -9,7 +9,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from dmon_kit.baselines.encoders import ENCODERS
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.files import find_path
 from dmon_kit.common.own_code import OwnCode
@@ -60,7 +59,7 @@ def load(
         else:
             settings = RelationSettings(**values)
             backbone = Backbone.blank(folder / "backbone", settings)
-            model = RelationModel(backbone, config["labels"], settings, ENCODERS, config.get("types", []))
+            model = RelationModel(backbone, config["labels"], settings, config.get("types", []))
             model.structure = Structure(**config.get("structure", {}))
             model.threshold = float(config["threshold"])
         saving.read_weights(folder, model.network)

@@ -16,7 +16,7 @@ HUB = "stanfordnlp/glove"
 
 def read_glove(source: str, width: int | None, wanted: set[str]) -> tuple[dict[str, np.ndarray], int]:
     """Return the vectors of the `wanted` words that `source` has, and their width."""
-    path, table, d = _locate(source), {}, 0
+    path, table, d = locate(source), {}, 0
     with _open(path, width) as stream:
         for number, line in enumerate(stream, 1):
             if not (line := line.rstrip()):
@@ -38,7 +38,7 @@ def read_glove(source: str, width: int | None, wanted: set[str]) -> tuple[dict[s
     return table, d
 
 
-def _locate(source: str) -> Path:
+def locate(source: str) -> Path:
     if Path(source).is_file():
         return Path(source)
     if Path(source).name != source or not source.endswith(".zip"):

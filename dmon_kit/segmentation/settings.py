@@ -1,12 +1,14 @@
 """The settings of the recommended segmenter, and of the paper's taggers."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import model_validator
 
-from dmon_kit.common.settings import BackboneSettings, Count, Rate, Share, TrainingSettings
+from dmon_kit.common.settings import BackboneSettings, Count, Rate, Share
+from dmon_kit.training.trials import TrialSettings
 
 Architecture = Literal["baseline", "baseline+input", "baseline+error", "bilstm", "bilstm+input"]
+ARCHITECTURES: tuple[str, ...] = get_args(Architecture)
 Embedding = Literal["glove", "bert-input", "bert", "flair", "causal"]
 
 # The settings that say where each embedding's weights come from.
@@ -28,7 +30,7 @@ class SegmenterSettings(BackboneSettings):
     dropout: Share = 0.1
 
 
-class TaggerSettings(TrainingSettings):
+class TaggerSettings(TrialSettings):
     """Everything that determines one cell of the paper's Table 1, but its corpus."""
 
     architecture: Architecture = "baseline"

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from dmon_kit.experiments.labels import short
 from dmon_kit.experiments.results import record_of, reported
-from dmon_kit.experiments.variants import short
 
 
 def spread(rows: pd.DataFrame) -> str:

@@ -17,10 +17,10 @@ from dmon_kit.data.metrics import macro_f1
 from dmon_kit.experiments import published
 from dmon_kit.experiments.catalogue import SYSTEMS
 from dmon_kit.experiments.claims import gpt35_rows
+from dmon_kit.experiments.labels import label as label_of
 from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.systems import make_run
-from dmon_kit.experiments.variants import variant
 from dmon_kit.views.captions import labelled, provenance
 from dmon_kit.views.style import BLUE, GREEN, GREY, ORANGE, PAGE, PURPLE, SKY, VERMILION, Plot, styled
 from dmon_kit.views.table import NOT_RUN, Score, Table
@@ -151,8 +151,7 @@ def _language_model(row: Any) -> Line:
     remarks += [f"invalid links left out: {seen['dropped_links']}"] * bool(seen["dropped_links"])
     remarks += ["running it again asks for the missing replies"] * (not record.final)
     return {
-        "name": variant("llm", row.profile, record.config, leave_out=["documents"])
-        + f", seed {row.seed}" * bool(row.seed),
+        "name": label_of(record, leave_out=["documents"]) + f", seed {row.seed}" * bool(row.seed),
         "kind": "llm",
         "score": Score(row.macro_f1),
         "shares": _shares(row, _pooled(row).sum(0)),

@@ -5,10 +5,10 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from dmon_kit.common.errors import InputError
+from dmon_kit.experiments.labels import label, short
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked
-from dmon_kit.experiments.variants import short, variant
 from dmon_kit.views.style import GREY, PAGE, Plot, heatmap, styled
 from dmon_kit.views.table import Score, Table
 
@@ -81,5 +81,5 @@ def _summary(record: Record) -> str:
         "Precision": record.environment.get("precision"),
     }
     known = " ".join(f"{name}: {value}." for name, value in facts.items() if value)
-    name = variant(record.system, record.profile, config)
+    name = label(record)
     return f"{name} on {config['corpus']}. {known} One seed ({config['seed']})."

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from dmon_kit.common.settings import BERT
 from dmon_kit.data.words import INSIDE
 from dmon_kit.experiments import published
 from dmon_kit.experiments.catalogue import ARCHITECTURES, SYSTEMS
-from dmon_kit.experiments.profiles import BERT
+from dmon_kit.experiments.labels import embedding_name, short
 from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked
-from dmon_kit.experiments.variants import embedding_name, short
 from dmon_kit.segmentation.scores import weighted_f1
 from dmon_kit.segmentation.settings import SOURCES, STAND_INS
 from dmon_kit.views.captions import labelled, profile_of, seeds_done, setup_of, spread

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from dmon_kit.dmon.settings import RelationSettings
+from dmon_kit.experiments.labels import differences, short
 from dmon_kit.experiments.profiles import TRIALS_START
 from dmon_kit.experiments.results import record_of
-from dmon_kit.experiments.variants import differences, short
 from dmon_kit.views.captions import profile_of
 from dmon_kit.views.table import Score, Table
 

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 from torch import nn
 
 import dmon_kit as dk
-from dmon_kit.baselines import ampere, bert_trans, resarg, transformed, tsp_plba
-from dmon_kit.baselines.network import Material, through
-from dmon_kit.baselines.settings import AmpereSettings, ResArgSettings, TransforMedSettings, TspPlbaSettings
+from dmon_kit.baselines.ampere import AmpereSettings
+from dmon_kit.baselines.networks import Material, ampere, bert_trans, resarg, through, transformed, tsp_plba
+from dmon_kit.baselines.resarg import ResArgSettings
+from dmon_kit.baselines.transformed import TransforMedSettings
+from dmon_kit.baselines.tsp_plba import TspPlbaSettings
 from dmon_kit.common.settings import TrainingSettings
 from dmon_kit.data.metrics import matrix
 from dmon_kit.experiments.systems import make_run

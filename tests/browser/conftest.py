@@ -14,7 +14,7 @@ import nbformat
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.cli.reproduce import NOTEBOOKS
+from dmon_kit.cli.notebook_files import NOTEBOOKS
 
 ROOT = Path(dk.__file__).parents[1]
 PATIENCE = 120  # seconds; a busy machine takes long to start a kernel

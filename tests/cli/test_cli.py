@@ -7,12 +7,14 @@ import sys
 import warnings
 from pathlib import Path
 
+import nbformat
 import pytest
 import torch
 
 import dmon_kit as dk
 from dmon_kit import cli
 from dmon_kit.cli import check
+from dmon_kit.cli.notebook_files import NOTEBOOKS
 from dmon_kit.dmon.predictor import RelationModel
 from dmon_kit.training.backbone import int8
 
@@ -210,6 +212,21 @@ def test_a_dry_run_lists_and_estimates_without_training(dmon, tiny, results):
     assert not re.search("window|full tensor", done)  # only the usual window, 13, goes unnamed
     assert "1 runs done, 4 missing.\nJudging by like records, 4 of them take" in printed
     assert len(list(results.glob("demo/runs/*"))) == 1
+
+
+def test_a_dry_run_reads_the_users_copy_and_changes_nothing_on_disk(dmon, tmp_path):
+    notebook = nbformat.read(NOTEBOOKS / "05_window_size.ipynb", 4)
+    notebook.cells[1].source += "\nwindows = [2, 4]\nopen('written.txt', 'w').write('by a cell')"
+    notebook.cells.append(
+        nbformat.v4.new_code_cell("windows.remove(2)\nstudy.sweep('biaffine', width=windows)")
+    )
+    (tmp_path / "notebooks").mkdir()
+    nbformat.write(notebook, tmp_path / "notebooks/05_window_size.ipynb")
+    before = set(tmp_path.rglob("*"))
+    printed = dmon("reproduce", "05", "--dry-run", "--results", "fresh")[1]
+    assert re.findall(r"window \d", printed) == ["window 2", "window 4"]
+    assert re.search("Not counted.*biaffine", printed)
+    assert set(tmp_path.rglob("*")) == before
 
 
 def test_a_dry_run_gives_no_two_runs_one_name(dmon):

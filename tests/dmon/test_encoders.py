@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dmon_kit as dk
-from dmon_kit.baselines.encoders import ENCODERS
 from dmon_kit.dmon.encoders import Crop
 from dmon_kit.dmon.layout import passages
-from dmon_kit.dmon.predictor import RelationModel
+from dmon_kit.dmon.predictor import ENCODERS, RelationModel
 from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import in_windows, tokenize
@@ -24,7 +23,7 @@ def build(tiny_backbone):
     def build(**changes):
         settings = RelationSettings(backbone=tiny_backbone, precision="fp32", **changes)
         torch.manual_seed(0)
-        return RelationModel(Backbone.pretrained(settings), ["none", "attack", "support"], settings, ENCODERS)
+        return RelationModel(Backbone.pretrained(settings), ["none", "attack", "support"], settings)
 
     return build
 

@@ -39,6 +39,6 @@ def test_a_vote_takes_the_commonest_answer_and_none_in_a_tie():
         member([], "pp"),
     ]
     doc = dk.Document("d", "a b", [dk.Unit(0, 1, "a"), dk.Unit(2, 3, "b")], attributes={"split": "test"})
-    voted = Voted(EnsembleSettings(), [], members=members).predict(doc)
+    voted = Voted(EnsembleSettings(), [], run=SimpleNamespace(needs=members)).predict(doc)
     assert voted.links == [dk.Link(0, 1, "support", 0.5)]
     assert [unit.label for unit in voted.units] == ["p", "c"]

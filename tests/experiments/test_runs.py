@@ -97,7 +97,7 @@ def test_the_id_follows_settings_data_and_revision(sample, monkeypatch):
 
     other = replace(sample, splits=sample.splits | {"dev": sample.splits["dev"][1:]})
     before = name()
-    assert before == name(sample) == name(window=13, results="elsewhere")
+    assert before == name(sample) == name(window=13, results="elsewhere") == name(types=False, layout=False)
     assert len({before, name(seed=1), name(window=None), name(other), name(limit=3), name(search=True)}) == 6
     monkeypatch.setattr(RelationSettings, "revision", RelationSettings.revision + 1)
     assert name() != before
@@ -178,7 +178,7 @@ def test_the_paper_profile_names_a_backbone_that_cannot_be_had(tmp_path, results
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"format": 2}', "has format 2"),
+        ('{"format": 3}', "has format 3"),
         ('{"format": 1', "damaged"),
         ("[]", "damaged"),
         ('{"format": 1}', "damaged"),
@@ -192,11 +192,11 @@ def test_a_damaged_or_newer_record_is_named_not_skipped(content, message):
         dk.train("sample", "demo", system="dmon")
 
 
-def test_committed_records_open_whole(committed):
-    paths = [*committed.glob("cpu/runs/*.json"), *committed.glob("cpu/search/*.json")]
-    assert paths
-    for path in paths:
-        assert Record.read(path).model_dump(exclude_unset=True) == json.loads(path.read_text())
+@pytest.mark.parametrize("indent", [None, 4])
+def test_a_record_opens_however_an_editor_saved_it(tiny_run, tmp_path, indent):
+    text = json.dumps(json.loads(tiny_run.path.read_text()), indent=indent, sort_keys=True)
+    (tmp_path / "saved.json").write_text(text, "utf-8-sig", newline="\r\n")
+    assert Record.read(tmp_path / "saved.json") == Record.read(tiny_run.path)
 
 
 def test_results_are_found_from_the_root_and_from_the_notebooks(tmp_path, monkeypatch):

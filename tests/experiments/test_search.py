@@ -1,7 +1,9 @@
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.experiments.profiles import LINKS_ONLY, TRIALS_START
+from dmon_kit.experiments.profiles import TRIALS_START
+
+LINKS_ONLY = dict.fromkeys(["types", "structure", "threshold"])
 
 
 def test_a_trial_is_compared_with_the_start_on_the_seeds_that_both_have(tiny):

@@ -45,6 +45,57 @@ def test_a_setting_of_none_survives_groupby_and_seaborn(cdcp):
     assert set(cdcp.sweep("dmon", shuffle=[None, "ord"]).groupby("shuffle").groups) == {"none", "ord"}
 
 
+def test_arithmetic_on_a_setting_is_right_or_an_error(cdcp):
+    scores = pd.concat([cdcp.sweep("dmon", window=[3, None], seed=0), cdcp.sweep("dmon", window=[5], seed=0)])
+    windows = scores.query("split == 'test'").window
+    numbers = windows[windows != "none"]
+    assert [(numbers * 2).tolist(), (1 + numbers).tolist(), numbers.sum()] == [[6, 10], [4, 6], 8]
+    assert (windows > 4).tolist() == [False, True, True]
+    with pytest.raises(TypeError):
+        windows * 2
+
+
+def test_two_records_of_one_seed_never_count_as_two_seeds(tmp_path):
+    twice = pd.concat(dk.Study(results=tmp_path / name).sweep("always-none") for name in "ab")
+    with pytest.raises(dk.InputError, match="Seed 0 of Always none has several records"):
+        dk.views.ablation_table(twice)
+
+
+def test_nothing_is_empty_without_a_word(tmp_path, caplog, capsys):
+    for read in (dk.results, lambda **where: dk.Study(train=False, **where)):
+        with pytest.raises(dk.InputError, match=r"no results folder .*reslts"):
+            read(results=tmp_path / "reslts")
+    assert dk.results("paper", results=tmp_path).empty
+    assert "no records in" in capsys.readouterr().out
+    assert dk.Study(train=False).sweep("dmon-plus", recipe="larger").empty
+    assert "The demo profile has no recipe 'larger'" in caplog.text
+
+
+def test_further_sweeps_follow_the_profile_the_corpus_and_the_systems(committed):
+    def variants(systems=None, **parameters):
+        study = dk.Study(train=False, results=committed, **{"profile": "cpu"} | parameters)
+        return {(row.corpus, row.variant) for row in study.further("main", systems).itertuples()}
+
+    assert variants(["dmon"], corpus="cdcp") == {("cdcp", "DMON (pair encoder)")}
+    assert ("cdcp", "dmon-plus-ensemble (3 members), larger-with-types recipe") in variants(["dmon-plus"])
+    assert variants(["dmon"], corpus="sample") == variants(profile="demo") == set()
+
+
+def test_mayers_pair_classifiers_have_their_own_settings():
+    rows = dk.Study(profile="paper", corpus="abstrct", train=False).further("main", ["pair-classifier"])
+    own = rows[["pooling", "window", "epochs", "weight_decay", "clip"]].drop_duplicates()
+    assert (rows.backbone.nunique(), own.to_numpy().tolist()) == (3, [["pooler", "none", 3, 0.0, 1.0]])
+
+
+def test_what_is_missing_stops_a_sweep_before_its_first_run(tiny, results, tmp_path):
+    study = dk.Study(settings={"backbone": tiny["backbone"], "glove": str(tmp_path / "no-glove.txt")})
+    with pytest.raises(dk.InputError, match="no GloVe file"):
+        study.sweep("bilstm", embedding=["bert-input", "glove"])
+    with pytest.raises(dk.InputError, match="is not a model folder"):
+        study.sweep("dmon", backbone=[tiny["backbone"], str(tmp_path / "no-model")])
+    assert not list(results.rglob("*.json"))
+
+
 def test_a_value_of_the_table_goes_back_into_a_sweep(cdcp):
     scores = cdcp.sweep("dmon", window=[5, None])
     assert cdcp.sweep("dmon", window=list(scores.window.unique())).run.equals(scores.run)
@@ -103,20 +154,15 @@ def test_recipes_on_one_backbone_are_told_apart(recipe, corpus, types):
     assert study.sweep("dmon-plus", recipe="larger-with-types", corpus="scidtb").empty
 
 
-def test_a_study_of_a_path_reads_it_once(sample, tmp_path):
-    dk.write(sample.splits["train"][:10], tmp_path / "few.jsonl")
-    study = dk.Study(corpus=tmp_path / "few.jsonl", train=False)
-    first = study.sweep("dmon")
-    (tmp_path / "few.jsonl").unlink()
-    assert study.sweep("always-none").data[0] == first.data[0]
-
-
 @pytest.mark.parametrize(
     ("parameters", "grid", "message"),
     [
         ({"settings": {"epoch": 1}}, {}, "Did you mean 'epochs'"),
         ({"folds": 1}, {}, "folds = 1"),
         ({}, {"windw": [3]}, "Did you mean 'window'"),
+        ({}, {"system": "dmon-plus", "recipe": "largr"}, "Did you mean 'larger'"),
+        ({}, {"recipe": "links-only"}, "no recipe 'links-only' for dmon"),
+        ({}, {"system": "ampere", "start": "ready"}, "Unknown setting 'start'"),
         ({}, {"window": []}, "is empty"),
         ({}, {"window": [3, 0]}, "window = 0"),
         ({}, {"system": "bilstm", "embedding": "word2vec"}, "Unknown embedding"),

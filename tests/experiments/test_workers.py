@@ -10,7 +10,6 @@ import pytest
 
 import dmon_kit as dk
 from dmon_kit.experiments.records import Record
-from dmon_kit.experiments.slurm import for_submitit
 
 
 def study(tiny, results, **parameters):
@@ -62,7 +61,21 @@ def test_a_failed_run_is_reported_and_the_others_go_on(tiny, workers):
     assert set(dk.results("demo").frozen_layers) == {0}
 
 
-def test_slurm_gets_one_array_with_the_given_parameters(tiny, results, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("typed", "lines"),
+    [
+        (
+            "{slurm_partition: gpu, gpus_per_node: 1, mem_gb: 8}",
+            ["partition=gpu", "gpus-per-node=1", "mem=8GB", "time=720"],
+        ),
+        (
+            "{partition: gpu, cpus-per-task: 4, mem: 32G, time: 10:00:00}",
+            ["cpus-per-task=4", "mem=32G", "time=10:00:00"],
+        ),
+        ("{timeout_min: 90, slurm_additional_parameters: {requeue: true}}", ["time=90", "requeue"]),
+    ],
+)
+def test_slurm_gets_one_array_with_the_given_parameters(tiny, results, tmp_path, monkeypatch, typed, lines):
     """`sbatch` here keeps the script that it is given, and refuses it."""
     for name in ("srun", "sbatch"):
         (tmp_path / name).write_text(
@@ -71,35 +84,9 @@ def test_slurm_gets_one_array_with_the_given_parameters(tiny, results, tmp_path,
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     with pytest.raises(dk.InputError, match="Slurm refused the jobs: no such partition"):
-        study(tiny, results, slurm={"slurm_partition": "gpu", "gpus_per_node": 1}).sweep("dmon")
-    script = (tmp_path / "submitted").read_text()
-    assert all(f"#SBATCH --{line}" in script for line in ("array=0-3", "partition=gpu", "gpus-per-node=1"))
-
-
-@pytest.mark.parametrize(
-    ("typed", "expected"),
-    [
-        ("{mem_gb: 32G, timeout_min: 10:00:00}", {"mem_gb": 32, "timeout_min": 600}),
-        (
-            "{mem: 512M, time: 1-12, cpus-per-task: 4}",
-            {"mem_gb": 0.5, "timeout_min": 2160, "cpus_per_task": 4},
-        ),
-        ("mem: 2048\ntime: 90:30", {"mem_gb": 2, "timeout_min": 91}),
-        ("{--partition: gpu, gres: 'gpu:1'}", {"slurm_partition": "gpu", "slurm_gres": "gpu:1"}),
-        ("{slurm_time: 2:00:00, mem_gb: 8}", {"slurm_time": "2:00:00", "mem_gb": 8}),
-    ],
-)
-def test_slurm_takes_what_its_users_type(typed, expected):
-    assert for_submitit(dk.Study(slurm=typed).slurm) == expected
-
-
-def test_a_slurm_value_that_is_unreadable_or_that_yaml_may_have_changed_is_named(caplog):
-    with pytest.raises(dk.InputError, match=r"Slurm mem 'lots'\. Write a size like 32G"):
-        for_submitit({"mem": "lots"})
-    with pytest.raises(dk.InputError, match="Slurm time '2h'"):
-        for_submitit({"time": "2h"})
-    assert for_submitit({"time": 36000}) == {"timeout_min": 36000}
-    assert "10:00:00" in caplog.text
+        study(tiny, results, slurm=typed).sweep("dmon")
+    script = (tmp_path / "submitted").read_text().splitlines()
+    assert [line for line in ["array=0-3%4", *lines] if f"#SBATCH --{line}" not in script] == []
 
 
 @pytest.mark.slow

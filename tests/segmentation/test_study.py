@@ -7,18 +7,17 @@ import pandas as pd
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.cli.notebook_files import NOTEBOOKS
 from dmon_kit.cli.plan import needed_runs
-from dmon_kit.cli.reproduce import NOTEBOOKS
 from dmon_kit.data.metrics import macro_f1
 from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.data.words import find_words, with_units
-from dmon_kit.experiments.catalogue import ARCHITECTURES
 from dmon_kit.experiments.claims import segmentation_findings
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.systems import make_run
 from dmon_kit.segmentation.scores import link_f1
-from dmon_kit.segmentation.settings import SOURCES
+from dmon_kit.segmentation.settings import ARCHITECTURES, SOURCES
 from dmon_kit.views.captions import last_epoch_notes
 from dmon_kit.views.table import NOT_RUN, Score
 
@@ -83,7 +82,7 @@ def test_every_row_runs_and_fills_its_cells(tiny, tmp_path):
 
 def test_the_cpu_profile_plans_fifteen_cells():
     planned = needed_runs(NOTEBOOKS / "08_segmentation.ipynb", dk.Study(profile="cpu"))
-    taggers = {run.id: run.search for _, run in planned if run.system in ARCHITECTURES}
+    taggers = {run.id: run.search for run in planned[0] if run.system in ARCHITECTURES}
     assert np.bincount(list(taggers.values())).tolist() == [15 * 3, 15 * 3]
 
 
@@ -124,7 +123,7 @@ def test_a_cell_is_named_only_if_every_seed_did_best_in_its_last_epoch(committed
 
     (note,) = notes("baseline", "baseline+input")  # one seed of `baseline` does so too
     assert note.endswith("training: baseline+input, BERT.")
-    assert notes("baseline") == notes("baseline+input", results=tmp_path / "empty") == []
+    assert notes("baseline") == notes("baseline+input", results=tmp_path) == []
 
 
 def test_tagging_all_of_essays_inside_gives_the_papers_low_score_once_padding_counts(real_corpus):
@@ -152,6 +151,7 @@ def test_a_perfect_segmenter_scores_100_where_no_word_is_outside(sample):
     assert run.metrics["test"]["macro_f1"] == 100
 
     run.record.metrics["test"]["macro_f1"] = 200 / 3  # as version 0.1 stored it
+    run.record.format = 1
     run.record.write(run.path)
     assert Record.read(run.path).metrics["test"]["macro_f1"] == 100
 

@@ -9,11 +9,10 @@ from transformers import AutoModel, AutoTokenizer
 
 import dmon_kit as dk
 from dmon_kit.data.words import find_words, tags_of
-from dmon_kit.experiments.catalogue import ARCHITECTURES
-from dmon_kit.experiments.profiles import PAPER
+from dmon_kit.experiments.systems import make_run
 from dmon_kit.segmentation.attention import Additive, MultiHead, heads_for
 from dmon_kit.segmentation.embeddings import embed
-from dmon_kit.segmentation.settings import TaggerSettings
+from dmon_kit.segmentation.settings import ARCHITECTURES
 from dmon_kit.segmentation.taggers import Tagger
 from dmon_kit.segmentation.training import train_tagger
 
@@ -21,7 +20,7 @@ GLOVE = "the 0.5 1 -2\n. . . 9 9 9\ncars 3 0 0.25\ncafé 1 1 1\n"
 
 
 def settings(embedding, architecture="bilstm", **changes):
-    return TaggerSettings.checked(**PAPER.for_tagger(architecture, "", {"embedding": embedding, **changes}))
+    return make_run("sample", "paper", architecture, embedding=embedding, **changes).settings
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.common.settings import Count, Parameters, Rate, Settings, Whole
+from dmon_kit.common.settings import Count, Flag, Parameters, Rate, Settings, Whole
 
 TEMPLATES = Path(__file__).with_name("templates")
 OPENAI = "openai"
@@ -47,7 +47,7 @@ class LLMSettings(Settings):
     documents: Count | None = None  # of each test split; None takes all
     reply_tokens: Count | None = None  # None: 16 for a pair; for a document, 32 and 20 more for each unit
     reasoning: bool = False  # such models reject `max_tokens` and a temperature
-    likelihoods: bool | None = None  # weigh the labels' likelihoods against a threshold chosen on dev
+    likelihoods: Flag = None  # weigh the labels' likelihoods against a threshold chosen on dev
     service: Service | None = Field(None, exclude=True)
 
     @model_validator(mode="after")

@@ -17,7 +17,8 @@ from dmon_kit.common.progress import say
 from dmon_kit.common.settings import MINILM
 from dmon_kit.data.document import Corpus, Document
 from dmon_kit.dmon.settings import RelationSettings
-from dmon_kit.experiments.profiles import CPU
+from dmon_kit.experiments.profiles import get_profile
+from dmon_kit.experiments.systems import make_run
 from dmon_kit.training.backbone import int8
 from dmon_kit.training.backbone.hub import fetching
 from dmon_kit.training.hardware import find_device, resolve_precision
@@ -29,9 +30,12 @@ def models_for(corpus: str, backbone: str | None) -> dict[str, RelationSettings]
     """Return the settings of each model that is timed, all in fp32."""
 
     def on_cpu(system: str, **changes: Any) -> RelationSettings:
-        return RelationSettings.checked(**CPU.for_relations(system, corpus, changes | {"precision": "fp32"}))
+        return make_run(corpus, "cpu", system, precision="fp32", **changes).settings  # type: ignore[return-value]
 
-    larger, backbone = not backbone and corpus in CPU.larger, backbone or MINILM
+    larger, backbone = (
+        not backbone and corpus in get_profile("cpu").recipe["larger"]["corpora"],
+        backbone or MINILM,
+    )
     with fetching("backbone", backbone):
         half = AutoConfig.from_pretrained(backbone, trust_remote_code=False).num_hidden_layers // 2
     return {

@@ -13,7 +13,6 @@ from dmon_kit.common.progress import say
 from dmon_kit.data.corpora import available, load_corpus
 from dmon_kit.data.document import Document
 from dmon_kit.dmon.settings import RelationSettings
-from dmon_kit.experiments.profiles import CPU
 from dmon_kit.experiments.systems import results_folder
 from dmon_kit.views.benchmark import scaling_figure
 
@@ -46,7 +45,7 @@ def benchmark(
             "largest_corpus": largest.name,
         },
         **speed.measure(data, backbone, documents, repeats),
-        "int8_dev": accuracy.int8_scores(path.parent / CPU.name),
+        "int8_dev": accuracy.int8_scores(path.parent / "cpu"),
         "scaling": {encoder: _scaling(models[encoder], train, sizes) for encoder, sizes in SIZES.items()},
         **_volumes(models["document"], [doc for docs in largest.splits.values() for doc in docs], docs),
         **{name: measure(path.parent, repeats) for name, measure in PARTS.items()},
@@ -83,7 +82,7 @@ def update(
 
 
 def _redraw(results: Path, repeats: int) -> dict[str, Any] | None:
-    folder = results / CPU.name
+    folder = results / "cpu"
     if not any(folder.glob("runs/abstrct-dmon-*.json")):  # as outside a clone
         return None
     say("Redrawing every table and figure")

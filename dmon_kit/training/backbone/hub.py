@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
-from transformers import AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging as hub_logging
 
 from dmon_kit.common.errors import InputError
@@ -40,6 +40,12 @@ def fetching(setting: str, name: str, advice: str = "") -> Iterator[None]:
             f"be downloaded. Check the name and the connection, or download it elsewhere and set {setting} "
             f"to its folder. {advice}The loader said: {str(error).splitlines()[0]}"
         ) from None
+
+
+def check_present(setting: str, name: str) -> None:
+    """Raise now the error that loading a model which cannot be had would raise later."""
+    with fetching(setting, name):
+        AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
 def with_weights(kind: Any, name: str, **options: Any) -> Any:

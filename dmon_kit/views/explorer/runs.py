@@ -11,11 +11,11 @@ from dmon_kit.common.files import find_path, folders_tried
 from dmon_kit.data.corpora import NAMES, load_corpus
 from dmon_kit.data.corpora.splitting import fold_of
 from dmon_kit.data.document import Corpus, Document
+from dmon_kit.experiments.labels import label
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.results import LISTED
 from dmon_kit.experiments.runs import Run
 from dmon_kit.experiments.systems import results_folder
-from dmon_kit.experiments.variants import variant
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,7 @@ class FinishedRun:
 
     @property
     def title(self) -> str:
-        label = variant(self.record.system, self.record.profile, self.record.config)
-        return f"{label}, seed {self.record.config['seed']} ({self.record.id})"
+        return f"{label(self.record)}, seed {self.record.config['seed']} ({self.record.id})"
 
     def load_model(self) -> Any:
         """Return the model that gave the record's answers, if its weights are there. Nothing is trained."""

@@ -34,7 +34,7 @@ def ask(server, study):
 @pytest.fixture
 def ask_openai(ask, monkeypatch):
     """The run is marked as OpenAI's, and its requests still go to the scripted server."""
-    monkeypatch.setattr("dmon_kit.experiments.systems.server_of", lambda _: "openai")
+    monkeypatch.setattr("dmon_kit.baselines.llm.system.server_of", lambda _: "openai")
     return lambda **settings: ask(model="gpt-3.5-turbo", **settings)
 
 

@@ -1,36 +1,40 @@
-"""What version 0.1 stored still opens. The files here are its own."""
+"""What the released versions stored still opens. The files here are their own."""
 
 import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 import dmon_kit as dk
+from dmon_kit.cli.notebook_files import NOTEBOOKS
 from dmon_kit.cli.plan import needed_runs
-from dmon_kit.cli.reproduce import NOTEBOOKS
+from dmon_kit.experiments.records import Record
 
 HERE = Path(__file__).parent
 RECORDS = json.loads((HERE / "records.json").read_text())
 EXPECTED = json.loads((HERE / "models/expected.json").read_text())
 
 
-def test_every_record_is_as_it_was(committed):
+def test_every_released_record_is_still_there_and_opens_as_it_was_released(committed, tmp_path):
+    """Without the line that format 2 adds, each committed record is the released file, byte for byte."""
     paths = {path.stem: path for path in committed.glob("cpu/*/*.json")}
-    digests = {
-        name: hashlib.sha256(paths[name].read_text("utf-8").encode()).hexdigest()[:12] for name in RECORDS
-    }
-    assert digests == RECORDS
+    for name, digest in RECORDS.items():
+        text = paths[name].read_text("utf-8")
+        released = re.sub(r'(?m)^"asked": .*\n', "", text).replace('"format": 2,', '"format": 1,', 1)
+        assert hashlib.sha256(released.encode()).hexdigest()[:12] == digest, name
+        (tmp_path / "released.json").write_text(released, "utf-8")
+        assert Record.read(tmp_path / "released.json").model_dump(exclude_unset=True) == json.loads(text)
 
 
-def test_the_notebooks_ask_for_the_records_by_their_old_ids(committed):
+def test_the_notebooks_find_a_committed_record_for_every_run_that_they_ask_for(committed):
     study = dk.Study(profile="cpu", results=committed)
-    asked = {run.id for path in NOTEBOOKS.glob("*.ipynb") for _, run in needed_runs(path, study)}
-    asked |= set(study.sweep(["dmon-plus", "chain"], recipe="links-only", train=False).run)
-    asked |= set(study.sweep("dmon-plus", corpus="essays", recipe="links-only", train=False).run)
-    runs = {path.stem for path in committed.glob("cpu/runs/*.json")} & RECORDS.keys()
-    assert sorted(runs - asked) == []
+    runs, unplanned = zip(*(needed_runs(path, study) for path in NOTEBOOKS.glob("*.ipynb")), strict=True)
+    assert not any(unplanned)
+    assert len({run.id for each in runs for run in each}) > 400
+    assert [run.id for each in runs for run in each if not run.done] == []
 
 
 @pytest.mark.parametrize("kind", EXPECTED)

@@ -1,13 +1,11 @@
 """Two simple encoders that give a cell its context. Both are trained without towers."""
 
-from collections import ChainMap
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
 from dmon_kit.data.document import Document
-from dmon_kit.dmon import predictor
 from dmon_kit.dmon.encoders import Chosen, Prepared, UnitEncoder
 from dmon_kit.training.backbone.tokens import in_windows
 
@@ -55,9 +53,3 @@ class Biaffine(nn.Module):
         states, _ = self.lstm(units)
         u, v = (nn.functional.pad(role(states), (0, 1), value=1.0) for role in (self.source, self.target))
         return torch.einsum("ia,awb,jb->ijw", u, self.weight, v)[rows, cols]
-
-
-# Every encoder that has a name: these two, and DMON's own.
-ENCODERS: predictor.Encoders = ChainMap(
-    {"context": ContextEncoder, "biaffine": BiaffineEncoder}, predictor.ENCODERS
-)
