@@ -109,6 +109,6 @@ def test_the_paper_profile_runs_with_a_stand_in_backbone(sample, tiny_backbone, 
     assert "DMON (pair encoder)" in table
     assert "not run" not in table
     assert (
-        "| The towers help | not decided in 1 of 1 |"
-        in next(results.glob("paper/REPORT_few_*.md")).read_text()
+        "± "
+        in next(results.glob("paper/REPORT_few_*.md")).read_text().partition("| The towers help |")[2][:20]
     )

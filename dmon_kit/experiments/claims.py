@@ -1,209 +1,181 @@
-"""Both papers' claims, each set against the records on each test set. Nothing is trained."""
+"""The claims in `claims.toml`, each set against the records: one effect, one interval and one verdict."""
 
-from collections.abc import Mapping
+import json
+import tomllib
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dmon_kit.baselines.llm.settings import OPENAI
 from dmon_kit.common.errors import InputError
 from dmon_kit.experiments import published
-from dmon_kit.experiments.catalogue import ARCHITECTURES
-from dmon_kit.experiments.labels import embedding_name, label, short
-from dmon_kit.experiments.profiles import Values
+from dmon_kit.experiments.labels import short, spelt
 from dmon_kit.experiments.results import record_of, reported
-from dmon_kit.experiments.statistics import compare
+from dmon_kit.experiments.statistics import NEGLIGIBLE, Effect, contrasts, effect
 from dmon_kit.experiments.studies import Study
-from dmon_kit.segmentation.settings import SOURCES
 
-POINTWISE = {"kernels": (1, 1, 1, 1, 1)}
-PAIR: Values = {"encoder": "pair"}
-LONGER: Values = {"corpus": "scidtb", "epochs": 15}  # in five, SciDTB's best epoch is often the last
+Values = dict[str, Any]
 
-# Each part of a claim says that DMON with the first changes beats DMON with the second.
-CLAIMS: dict[str, dict[str, tuple[Values, Values]]] = {
-    "The towers help": {"": ({}, {"system": "pair-classifier"})},
-    "Control: the towers help by their context, not their depth": {"": ({}, POINTWISE)},
-    "Control: their context gives more than position": {"": ({}, POINTWISE | {"position": "absolute"})},
-    "A second tower helps": {
-        "adding the tail tower": ({}, {"towers": "head"}),
-        "adding the head tower": ({}, {"towers": "tail"}),
-    },
-    "The voter helps": {
-        "against the head tower's answers": ({}, {"towers": "both", "answers": "head"}),
-        "against the tail tower's answers": ({}, {"towers": "both", "answers": "tail"}),
-    },
-    "Cropping helps": {"": ({"window": 13}, {"window": None})},
-    "Order matters": {"": ({}, {"shuffle": "ord"})},
-    "Alignment matters": {
-        "": ({}, {"shuffle": "rad"}),
-        "at window 5, which crops far more documents": ({"window": 5}, {"window": 5, "shuffle": "rad"}),
-    },
-    "Order and alignment together matter": {"": ({}, {"shuffle": "ord+rad"})},
-}
-BASELINES = {
-    "the biaffine scorer": "biaffine",
-    "the context-window classifier": "context-classifier",
-    "the bag of words": "bag-of-words",
-}
-
-Sides = tuple[pd.DataFrame, pd.DataFrame]
+DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+SHORTFALL = 5.0  # points: by how much more than DMON a fair opponent may miss its published score
+SEEDS = 3  # what a model needs before a claim prefers it
+LENGTH = ("epochs", "patience", "learning_rate", "trials")  # a trial names its rate, and a run its trials
+NO_RECORDS: Values = {"outcome": "not tested", "reasons": [], "basis": "no records", "merit": (False,)}
+COLUMNS = ["section", "claim", "model", "comparison", "published", *Effect._fields[:5]]
+COLUMNS += ["verdict", "reasons", "basis", "first_score", "gain", "note", "profile", "changed"]
 
 
-def judge(claim: str, model: str, parts: Mapping[str, Sides], *, helps: bool = True) -> pd.DataFrame:
-    """Return `compare` for each part of a claim, and a `joint` verdict that allows for their number."""
+def judge_claims(study: Study) -> pd.DataFrame:
+    """Return a row for each claim, model and `comparison`, which is a test set or the "mean" over those.
 
-    def lines(comparisons: int) -> pd.DataFrame:
-        found = []
-        for part, sides in parts.items():
-            own = compare(*sides, helps=helps, comparisons=comparisons)
-            better, worse = (pd.Series(published.ablation(side.iloc[0]), dtype=float) for side in sides)
-            name = f"{claim} ({part})" if part else claim
-            found.append(own.assign(claim=name, published=own.test_set.map(better - worse)))
-        return pd.concat(found, ignore_index=True)
-
-    found = lines(1)
-    tested = int((found.verdict != "not tested").sum())
-    return found.assign(whole=claim, model=model, joint=(lines(tested) if tested > 1 else found).verdict)
-
-
-def overall(lines: pd.DataFrame) -> str:
-    """Put the comparisons of one claim into a verdict.
-
-    Where all agree, each had to pass alone. Where only some pass, their number is allowed for.
+    One row of each claim has a `verdict`: the mean with the model that it rests on. Nothing is trained.
     """
-    tested = lines[lines.verdict != "not tested"]
-    if tested.empty:
-        return "not tested"
-    rest = f"; {len(lines) - len(tested)} more not tested" * (len(tested) < len(lines))
-    if tested.verdict.nunique() == 1:
-        return f"{tested.verdict.iloc[0]} in {len(tested)} of {len(tested)}{rest}"
-    counts = [
-        f"{name} in {n}" for name in ("supported", "contradicted") if (n := (tested.joint == name).sum())
-    ]
-    return f"{' and '.join(counts) or f'not decided in {len(tested)}'} of {len(tested)}{rest}"
+    changed = ", ".join(f"{name} {short(spelt(value))}" for name, value in (study.settings or {}).items())
+    about = DATA["defaults"] | {"profile": study.profile, "changed": changed and f" Changed: {changed}."}
+    judge, lines = Judge(study), []
+    for section, claims in DATA["claims"].items():
+        for title, given in claims.items():
+            claim = about | given | {"section": section, "claim": title}
+            tests = [judge.test(claim, model) for model in DATA["models"][claim["task"]]]
+            tests = list({test[0].get("model"): test for test in tests}.values())
+            tests.sort(key=lambda test: test[0]["merit"], reverse=True)  # equal ones keep the models' order
+            chosen, *others = (claim | line for test in tests for line in test)
+            lines += [chosen | {"verdict": chosen["outcome"]}, *others]
+    return pd.DataFrame(lines, columns=COLUMNS).dropna(how="all", subset=["verdict", "difference"])
 
 
-def headline_findings(study: Study) -> pd.DataFrame:
-    """Set DMON against each other system that the kit trains, and dmon-plus against DMON."""
-    usual, found = _scores(study), []
-    pair, plus = _other(study, PAIR), _other(study, {"system": "dmon-plus"})
-    corpus_of = {name: corpus for (corpus, _), name in published.TEST_SETS.items()}
-    main = published.figures()[published.figures().source.isin(published.MAIN_TABLES.values())]
-    earlier = main[~main.system.isin(["dmon", "pair-classifier"])].groupby(["name", "system"], sort=False)
-    for (name, system), printed in earlier:
-        corpora = printed.test_set.map(corpus_of).unique()
-        lead = published.macro_f1("DMON") - published.macro_f1(name)
-        each = (_other(study, {"system": system, "corpus": one}) for one in corpora if one in study.corpora)
-        if pair is not None and (theirs := [rows for rows in each if rows is not None]):
-            lines = judge(f"DMON beats {name}", _model(pair), {"": (pair, pd.concat(theirs))})
-            found.append(lines.assign(published=lines.test_set.map(lead), rival=name))
-    for name, system in BASELINES.items():
-        if (rows := _other(study, {"system": system})) is not None:
-            found.append(judge(f"DMON beats {name}", _model(usual), {"": (usual, rows)}).assign(rival=name))
-    for model, dmon in {_model(rows): rows for rows in (usual, pair) if rows is not None}.items():
-        if plus is not None:
-            found.append(judge("dmon-plus beats DMON", model, {"": (plus, dmon)}))
-    return pd.concat(found)
+def verdict(found: Effect, theirs: float, *, helps: bool = True) -> str:
+    """Set an interval against the published effect, or against 0 alone where none is published."""
+    plain = found.verdict(helps=helps)
+    if np.isnan(theirs) or not found.decidable:
+        return plain
+    if not helps:
+        return {"supported": "reproduced", "contradicted": "not reproduced"}.get(plain, plain)
+    if found.low > max(theirs, 0):
+        return "reproduced, larger"
+    if found.low > 0:
+        return "reproduced" if found.high >= theirs else "smaller than published"
+    if found.high < 0:
+        return "not reproduced, reversed"
+    return "not reproduced" if found.high < theirs else "not decided"
 
 
-def dmon_findings(study: Study) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return `judge` for each claim about DMON's parts; and the scores of the profile's own model.
+class Judge:
+    """Finds the runs on each side of a claim among a study's records, and whether that side is fair."""
 
-    Where that is not the paper's, the claims that have records with the pair encoder are judged again.
-    """
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.sweep = cache(lambda asked: study.sweep(variants={"": json.loads(asked)}, train=False))
+        self.recorded = cache(lambda system, search: _runs(study.recorded(system, search=search)))
 
-    def sides(claim: str, more: Values) -> dict[str, Sides]:
-        return {
-            part: (_scores(study, a | more), _scores(study, b | more))
-            for part, (a, b) in CLAIMS[claim].items()
-        }
+    def test(self, claim: Values, model: Values) -> list[Values]:
+        """Return the claim's mean on one model, then each comparison in it that has records."""
+        if "backbone" in model and (self.study.settings or self.study.profile != model["profile"]):
+            return [NO_RECORDS]
+        parts, lines, reasons, sides, wanted = [], [], [], [], []
+        given = zip(np.atleast_1d(claim["a"]), np.atleast_1d(claim["b"]), strict=True)
+        for pair in [(a | more, b | more) for a, b in given for more in claim["across"]]:
+            try:
+                (a, theirs_a), (b, theirs_b) = (self.side(changes, model, claim) for changes in pair)
+            except InputError:  # this model cannot take the study's settings, such as another's `pooling`
+                if self.study.settings:
+                    return [NO_RECORDS]
+                raise
+            theirs = (theirs_a - theirs_b).reindex(theirs_a.index)
+            theirs = theirs.dropna() if theirs.notna().any() else theirs  # where the paper reports it
+            wanted += list(theirs)
+            subset = "llm" in set(b.system)  # it is asked about a seeded subset of the documents, for cost
+            a = a[a.test_set.isin(theirs.index)]
+            for name, part in contrasts(a, b, claim["score"], shared_documents=subset).items():
+                first, second = (rows[rows.test_set == name] for rows in (a, b))
+                reasons += [*self.still_rising(first), *self.still_rising(second)]
+                sides += [first.iloc[0], second.iloc[0]]
+                line = effect([part])._asdict() | {"published": theirs[name], "comparison": name}
+                if claim["task"] == "segmentation":
+                    line["comparison"] = f"{sides[-2].variant} less {sides[-1].variant}"
+                lines.append(line | {"first_score": part.score(part.a.counts.sum(1)).mean()})
+                parts.append(part)
+        if not parts:
+            return [NO_RECORDS | {"published": np.mean(wanted)}]
+        found, paper = effect(parts), float(np.mean([line["published"] for line in lines]))
+        dmon = [side.config for side in sides if side.system == "dmon"]
+        if dmon and sides[1].system != "dmon" and (excess := found.difference - paper) > SHORTFALL:
+            reasons.append(f"{sides[1].variant}: it is {excess:.1f} further below its paper than DMON is.")
+        mean = found._asdict() | {"comparison": "mean", "published": paper, "reasons": sorted(set(reasons))}
+        mean["outcome"] = "not tested" if reasons else verdict(found, paper, helps=claim["helps"])
+        mean["merit"] = (True, len(parts) > len(wanted) / 2 and found.seeds >= SEEDS, not reasons)
+        backbones = " and ".join(dict.fromkeys(short(config["backbone"]) for config in dmon))
+        name = model.get("name") or f"{dmon[0]['encoder']} encoder on {backbones}"
+        mean["basis"] = f"{name}, {found.seeds} seed{'s' if found.seeds > 1 else ''}"
+        mean["basis"] += f", {len(parts)} of {len(wanted)} comparisons" if len(parts) < len(wanted) else ""
+        return [line | {"model": name} for line in [mean, *lines]]
 
-    usual, pair, findings, scores = _scores(study), _other(study, PAIR), [], []
-    for claim in CLAIMS:
-        findings.append(judge(claim, _model(usual), own := sides(claim, {})))
-        scores += [rows for both in own.values() for rows in both]
-        if pair is not None and _model(pair) != _model(usual):
-            lines = judge(claim, _model(pair), sides(claim, PAIR))
-            findings += [lines] * bool(claim == "The towers help" or lines.difference.notna().any())
-        if claim == "Cropping helps" and study.profile == "cpu" and LONGER["corpus"] in study.corpora:
-            longer = f"{claim} with {LONGER['epochs']} epochs"
-            findings.append(judge(longer, _model(usual), sides(claim, LONGER)))
-    return pd.concat([*findings, *_gpt35_findings(study, usual)]), pd.concat(scores)
+    def side(self, changes: Values, model: Values, claim: Values) -> tuple[pd.DataFrame, pd.Series]:
+        """Return a side's finished runs, and its published score on each of the study's test sets."""
+        system, asked = changes.get("system", "dmon"), {k: v for k, v in changes.items() if k != "answers"}
+        if system == "llm":  # of several runs, the one that was asked about the most documents
+            rows = _runs(gpt35_rows(self.study.recorded("llm"))).sort_values("documents", kind="stable")
+            return rows.drop_duplicates("test_set", keep="last"), published.macro_f1("GPT-3.5")
+        if "encoder" in model and system in ("dmon", "pair-classifier"):
+            asked["encoder"] = model["encoder"]
+        if asked.get("embedding") in model:
+            asked["embedding"] = model[asked["embedding"]]
+        planned = reported(self.sweep(json.dumps(asked)))
+        as_printed = {name: changes[name] for name in ("answers", "embedding") if name in changes}
+        paper = published.counterparts(planned.iloc[:1].assign(**as_printed).iloc[0])
+        theirs = paper.groupby("test_set")[claim.get("published_score", claim["score"])].first()
 
+        rows, others = _runs(planned), self.recorded(system, False)
+        others = others[others.test_set.isin(planned.test_set) & (others.seed < (self.study.seeds or np.inf))]
+        if "backbone" in model:  # each corpus takes the recorded settings that did best on dev
+            kind = (published.DMON if system == "dmon" else {}) | asked | {"backbone": model["backbone"]}
+            kind |= dict.fromkeys(["system", "answers", "limit"])
+            rows = others.loc[[all(spelt(c.get(k)) == spelt(kind[k]) for k in kind) for c in others.config]]
+            rows = rows.assign(dev=rows.groupby("setting").dev.transform("mean"))
+            rows = rows[rows.setting.isin(rows.loc[rows.groupby("corpus").dev.idxmax()].setting)]
+        else:  # every recorded seed counts, also those beyond the profile's number
+            rows = pd.concat([rows, others[others.setting.isin(rows.setting)]]).drop_duplicates(
+                ["run", "split"]
+            )
+        rows = rows[rows.groupby(["test_set", "seed"]).run.transform("size") == (self.study.folds or 1)]
+        rows["variant"] = rows.groupby("test_set").variant.transform("first")  # however it was asked for
+        rows["answers"] = changes.get("answers", "vote")
+        return rows, (theirs if claim["gain"] else theirs[:0]).reindex(planned.test_set.unique())
 
-def _scores(study: Study, changes: Values | None = None) -> pd.DataFrame:
-    return reported(study.sweep("dmon", variants={"": changes or {}}, train=False))
-
-
-def _other(study: Study, changes: Values) -> pd.DataFrame | None:
-    """Return None for a model that cannot take the study's settings, such as another encoder's `pooling`."""
-    try:
-        return _scores(study, changes)
-    except InputError:
-        if not study.settings:
-            raise
-        return None
-
-
-def _model(rows: pd.DataFrame) -> str:
-    return f"{rows.encoder.iloc[0]} encoder on {', '.join(map(short, rows.backbone.unique()))}"
-
-
-def _gpt35_findings(study: Study, dmon: pd.DataFrame) -> list[pd.DataFrame]:
-    """Each prompt is judged on its own, by the run that was asked about the most documents."""
-    claim, runs = "GPT-3.5 is behind DMON", gpt35_rows(study.recorded("llm"))
-    setups: dict[str, dict[str, tuple[bool, int, Any]]] = {}
-    for row in runs[runs.test_set.isin(dmon.test_set)].itertuples():
-        record = record_of(row)
-        best = setups.setdefault(label(record, leave_out=["documents"]), {})
-        tried = record.final, len(record.counts[row.split]), row.Index
-        best[row.test_set] = max(best.get(row.test_set, tried), tried)
-    found = [
-        judge(f"{claim}: {setup}", _model(dmon), {"": (dmon, runs.loc[[k for *_, k in best.values()]])})
-        for setup, best in setups.items()
-    ]
-    untested = {"claim": claim, "whole": claim, "model": _model(dmon), "verdict": "not tested"}
-    gaps = published.macro_f1("DMON") - published.macro_f1("GPT-3.5")
-    found = found or [pd.DataFrame({"test_set": dmon.test_set.unique(), **untested})]
-    return [one.assign(published=one.test_set.map(gaps)) for one in found]
+    def still_rising(self, rows: pd.DataFrame) -> list[str]:
+        """Give a reason if the longest recorded training of these runs gains over a point on dev."""
+        first = rows.iloc[0]
+        same = pd.concat([self.recorded(first.system, search) for search in (True, False)])
+        longer = same[(same.recipe == first.recipe) & (same.epochs > first.epochs)]
+        longest = longer[longer.epochs == longer.epochs.max()].drop_duplicates("run")
+        if (gain := longest.dev.mean() - rows.dev.mean()) > NEGLIGIBLE:
+            epochs = f"from {first.epochs:.0f} to {longest.epochs.max():.0f} epochs"
+            return [f"{first.variant}: on {first.corpus}, dev rises by {gain:.1f} {epochs}."]
+        return []
 
 
 def gpt35_rows(scores: pd.DataFrame) -> pd.DataFrame:
     """Return the rows of the runs that OpenAI itself says a GPT-3.5 model answered."""
-
-    def is_gpt35(row: pd.Series) -> bool:
-        names = record_of(row).found.get("served_as") if row.get("server") == OPENAI else None
-        return bool(names) and all(name.startswith("gpt-3.5") for name in names or [])
-
-    done = scores.dropna(subset="macro_f1")
-    return done.loc[[is_gpt35(row) for _, row in done.iterrows()]]
+    rows = scores.dropna(subset="macro_f1")
+    records = [record_of(row) for row in rows.itertuples()]
+    served = [r.found.get("served_as") if r.config.get("server") == OPENAI else None for r in records]
+    return rows.loc[[all(name.startswith("gpt-3.5") for name in names or ["unknown"]) for names in served]]
 
 
-def segmentation_findings(study: Study) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return `judge` for each claim of the form "X does not help"; and the scores of all taggers."""
-    scores = reported(study.sweep(list(ARCHITECTURES), embedding=list(SOURCES), train=False))
-    cells: dict[tuple[str, str], pd.DataFrame] = {
-        (architecture, embedding): rows
-        for embedding in SOURCES
-        for architecture, rows in scores[scores.embedding == embedding].groupby("system", sort=False)
-        if embedding in study.embeddings or rows.macro_f1.notna().any()
-    }
-    static = "glove" if any(embedding == "glove" for _, embedding in cells) else "bert-input"
-    attention, contextual = {}, {}
-    for (architecture, embedding), rows in cells.items():
-        name, plain = rows.name.iloc[0], architecture.partition("+")[0]
-        if plain != architecture and (plain, embedding) in cells:
-            attention[name] = rows, cells[plain, embedding]
-        if (
-            embedding not in ("glove", "bert-input")
-            and (other := cells.get((architecture, static))) is not None
-        ):
-            against = embedding_name(static, other.backbone.iloc[0])
-            contextual[f"{name} against {against}"] = rows, other
-    used = {embedding_name(embedding, rows.backbone.iloc[0]): None for (_, embedding), rows in cells.items()}
-    model = f"Bi-LSTMs on {', '.join(used)}"
-    claims = {"Attention does not help": attention, "Contextual embeddings do not help": contextual}
-    return pd.concat(
-        judge(claim, model, parts, helps=False) for claim, parts in claims.items() if parts
-    ), scores
+def _runs(scores: pd.DataFrame) -> pd.DataFrame:
+    """Return the finished rows. Seeds of one run share a `setting`, and its longer runs a `recipe`."""
+    kept = ["run", "record", "system", "variant", "profile", "corpus", "split", "test_set", "seed", "fold"]
+    rows = scores.filter([*kept, "answers", "macro_f1"]).dropna(subset="macro_f1")
+    facts = []
+    for row in rows.itertuples():
+        record = record_of(row)
+        config = {k: v for k, v in record.config.items() if k not in ("seed", "fold") and v is not None}
+        recipe = {k: v for k, v in config.items() if k not in LENGTH}
+        keys = [json.dumps([record.data, record.revision, one], sort_keys=True) for one in (config, recipe)]
+        dev, documents = record.metrics.get("dev", {}).get("macro_f1"), len(record.counts[row.split])
+        facts.append([config, *keys, config.get("epochs"), dev, documents if record.final else 0])
+    more = pd.DataFrame(facts, rows.index, ["config", "setting", "recipe", "epochs", "dev", "documents"])
+    return rows.join(more.astype({"epochs": float, "dev": float}))

@@ -15,7 +15,7 @@ _HOMES = {
     "tables": ["ablation_table", "corpora_table", "main_tables"],
     "tour": ["shuffle_figure"],
     "trials": ["folds_table", "search_table"],
-    "verdicts": ["write_report"],
+    "verdicts": ["claims_figure", "claims_table", "comparison_table", "judge_claims", "write_report"],
 }
 
 

@@ -1,121 +1,100 @@
-"""REPORT.md: which of the papers' claims hold."""
+"""Which claims hold: REPORT.md, its forest plot and its tables; and what `dk.compare` found, as a table."""
 
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
+from typing import Any
 
+import jinja2
 import pandas as pd
 
 from dmon_kit.common.files import write_text
-from dmon_kit.experiments import claims, published
-from dmon_kit.experiments.statistics import NEGLIGIBLE
+from dmon_kit.experiments import published
+from dmon_kit.experiments.claims import judge_claims
 from dmon_kit.experiments.studies import Study
-from dmon_kit.views.captions import labelled, last_epoch_notes, precision_notes, provenance
-from dmon_kit.views.segmenters import low_cells_table
+from dmon_kit.views.captions import profile_of
+from dmon_kit.views.style import BLUE, GREY, PAGE, VERMILION, Plot, styled
 from dmon_kit.views.table import Score, Table, markdown_text
 
-RULE = """\
-An effect is a difference in macro-F1. Its 95% interval joins two errors: that of the test documents, from a
-paired bootstrap, and that of the seeds, from Student's t. "X helps" is **supported** when the interval lies
-above 0, and **contradicted** when it lies below. "X does not help" is supported when the interval lies below
-+1, and contradicted when it lies above. Anything else, and anything with one seed, is **not decided**: with
-three seeds that is a weak statement, and no proof of no effect. A floor, a language model or an ensemble has
-one run, which stands against each of the other side's seeds. A claim without records is **not tested**.
-
-A claim rests on several comparisons, one for each test set or pair of models. Where they do not all agree,
-its overall verdict counts only those that hold with their intervals widened for their number (Bonferroni).
-The tables below give each comparison's own, unwidened verdict."""
+POINTS = "Effects are in points of macro-F1, and ours have a 95% interval over documents and seeds."
+REACH = 30  # points: a published effect beyond this, and beyond ours, is drawn at the edge with its number
 
 
-def write_report(study: Study) -> str:
-    """Write the report from the records at hand, and return it. Nothing is trained."""
-    headline, (ablations, scores) = claims.headline_findings(study), claims.dmon_findings(study)
-    rows, findings = labelled(scores), [headline, ablations]
-    parts = ["## How verdicts are given", RULE, "## DMON against other systems", *_sections(headline)]
-    if passed := _below_the_floor(study):
-        caution = (
-            "The notes of Tables 1 to 3 say where a published score rests on other data or another protocol."
-        )
-        parts += ["### Published systems that a bag of words passes", passed, caution]
-    parts += ["## The parts of DMON", *map(markdown_text, [provenance(rows), *precision_notes(rows)])]
-    parts += _sections(ablations)
-    if study.corpus in ("all", "essays"):
-        found, taggers = claims.segmentation_findings(study)
-        low = low_cells_table(pd.concat([study.sweep("all-inside", train=False), taggers]))
-        parts += [
-            "## Is It Worth the Attention?",
-            *map(markdown_text, last_epoch_notes(taggers)),
-            *_sections(found),
-            "### The cells that read 0.67",
-            low.markdown(),
-        ]
-        findings.append(found)
-    title = f"# Do the papers' claims hold? The `{study.profile}` profile"
-    opening = [title, study.recipe.summary, *_summary(pd.concat(findings))]
-    text = "\n\n".join(part.strip() for part in [*opening, *parts]) + "\n"
+def write_report(study: Study, findings: pd.DataFrame | None = None) -> str:
+    """Write the report with its figure and tables, and return it. `findings` are `judge_claims(study)`."""
+    findings = judge_claims(study) if findings is None else findings
+    figure, details = study.output("figures/claims"), study.output("tables/claims_details")
+    claims_figure(findings).save(figure)
+    claims_table(findings).save(study.output("tables/claims"))
+    rows = findings.dropna(subset="difference")
+    caption = f"Every comparison behind the report. {profile_of(findings)}{findings.changed.iloc[0]} {POINTS}"
+    shown = ["claim", "model", "comparison", "first_score", "published", "difference", "low", "high", "seeds"]
+    _table(caption, rows[shown].astype({"seeds": int})).save(details)
+
+    dmon = rows[rows.section == "The parts of DMON"].drop_duplicates(["model", "comparison"])
+    gaps = dmon.first_score - dmon.comparison.map(published.macro_f1("DMON"))
+    verdicts = findings.dropna(subset="verdict")
+    template = Path(__file__).with_name("report.md.jinja").read_text("utf-8")
+    text = jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
+        claims=list(verdicts[verdicts.gain != ""].itertuples()),
+        gaps=gaps.groupby(dmon.model).agg(["mean", "count"]).query("count > 0"),
+        tables={name: claims_table(part) for name, part in verdicts.groupby("section", sort=False)},
+        files={"figure": figure.name, "details": details.name},
+        text=markdown_text,
+    )
     write_text(Path(f"{study.output('REPORT')}.md"), text)
     return text
 
 
-def _summary(findings: pd.DataFrame) -> Iterator[str]:
-    """Yield each tested claim with its verdict, then the baselines that win, then what is not tested."""
-    each = findings.groupby(["whole", "model"], sort=False)
-    lines = pd.DataFrame(
-        [(claim, claims.overall(own), model) for (claim, model), own in each],
-        columns=["Claim", "Verdict", "Rests on"],
-    )
-    tested = lines.Verdict != "not tested"
-    if tested.any():
-        yield Table(
-            "Each verdict counts a claim's comparisons. Those that it does not name are not decided.",
-            lines[tested],
-        ).markdown()
-    behind = findings[findings.rival.notna() & (findings.difference < 0)]
-    for (rival, model), own in behind.groupby(["rival", "model"], sort=False):
-        gaps = ", ".join(
-            f"{line.test_set} by {-line.difference:.1f}"
-            + " (within the noise)" * (line.verdict != "contradicted")
-            for line in own.itertuples()
-        )
-        yield markdown_text(f"A baseline wins: {rival} is ahead of DMON ({model}) on {gaps}.")
-    for model, own in lines[~tested].groupby("Rests on", sort=False):
-        yield markdown_text(f"Not tested with the {model}, for lack of records: {'; '.join(own.Claim)}.")
+def claims_table(findings: pd.DataFrame) -> Table:
+    """Return each claim's effect and verdict, with the numbered reasons of those that are not tested."""
+    rows = findings.dropna(subset="verdict")
+    number = {reason: str(k) for k, reason in enumerate(rows.reasons.explode().dropna().unique(), 1)}
+    marks = [f" ({','.join(number[reason] for reason in own)})" if own else "" for own in rows.reasons]
+    ours = [f"{r.difference:+z.1f} ± {r.high - r.difference:.1f}" for r in rows.itertuples()]
+    frame = pd.DataFrame({"Claim": rows.claim, "Published": rows.published.map("{:+z.1f}".format, "ignore")})
+    frame["Ours"] = pd.Series(ours, rows.index).where(rows.difference.notna())
+    frame["Verdict"], frame["Rests on"] = rows.verdict + marks, rows.basis
+    notes = [f"({k}) {reason}" for reason, k in number.items()] + _notes(rows)
+    return Table(f"{profile_of(rows)}{rows.changed.iloc[0]} {POINTS}", frame.dropna(axis=1, how="all"), notes)
 
 
-def _sections(findings: pd.DataFrame) -> Iterator[str]:
-    """Yield a heading for each tested claim, and under it a table for each model that tests it."""
-    tested = findings.groupby(["whole", "model"]).filter(lambda own: (own.verdict != "not tested").any())
-    for claim, lines in tested.groupby("whole", sort=False):
-        yield f"### {markdown_text(claim)}"
-        for model, own in lines.groupby("model", sort=False):
-            yield _effects(f"With the {model}: {claims.overall(own)}.", own.reset_index(drop=True))
+@styled
+def claims_figure(findings: pd.DataFrame) -> Plot:
+    """Draw a forest plot of both papers' claims: our interval, the published effect, and the verdict."""
+    rows = findings[findings.verdict.notna() & (findings.gain != "")]
+    rows["y"] = range(1, len(rows) + 1) + rows.section.factorize()[0]  # each section's heading has a line
+    plot = Plot(PAGE, 0.245 * rows.y.max() + 0.8)
+    ax = plot.subplots()
+    for unfair, own in rows.dropna(subset="difference").groupby(rows.verdict == "not tested"):
+        colour, label = (GREY, "ours, with an unfair side") if unfair else (BLUE, "ours, 95% interval")
+        ax.errorbar(own.difference, own.y, xerr=own.high - own.difference, fmt="o", color=colour, label=label)
+    edge = max(REACH, rows.high.max())
+    ax.plot(rows.published.clip(upper=edge), rows.y - 0.25, "v", color=VERMILION, label="published")
+    beside: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
+    for row in rows.itertuples():
+        ax.text(1.02, row.y - 0.18, row.verdict, **beside)
+        ax.text(1.02, row.y + 0.27, row.basis, color=GREY, size=5.5, **beside)
+        if row.published > edge:
+            ax.text(edge - 1, row.y - 0.1, f"off the scale: {row.published:.0f}", size=6, ha="right")
+    for section, y in rows.groupby("section").y.min().items():
+        ax.text(-0.01, y - 0.9, section, weight="bold", ha="right", **beside)
+    ax.axvline(0, color="black", lw=0.6)
+    ax.grid(axis="y", color="0.92", lw=0.6)
+    ax.set_yticks(rows.y, rows.claim)
+    ax.set(xlabel="Effect (points of macro-F1)", ylim=(rows.y.max() + 0.7, -0.3))
+    plot.legend(loc="outside upper center", ncols=3)
+    plot.stamp(" ".join([profile_of(rows) + rows.changed.iloc[0], *_notes(rows)]))
+    return plot
 
 
-def _below_the_floor(study: Study) -> str:
-    """List the published systems whose macro-F1 lies below that of the bag of words, if there are any."""
-    lines = []
-    for row in study.sweep("bag-of-words", train=False).dropna(subset="macro_f1").itertuples():
-        main = published.figures()[published.figures().source.isin(published.MAIN_TABLES.values())]
-        theirs = main[main.test_set == row.test_set].set_index("name").macro_f1
-        if below := [f"{name} ({v:.2f})" for name, v in theirs.items() if v and v < row.macro_f1]:
-            lines.append(
-                f"- {row.test_set}: it scores {row.macro_f1:.1f}, above the published {', '.join(below)}."
-            )
-    return "\n".join(lines)
+def comparison_table(found: pd.DataFrame) -> Table:
+    """Return what `dk.compare` found as a table, which has `latex`, `markdown` and `save`."""
+    return _table(found.attrs.get("caption", ""), found.drop(columns=["corpus", "split"]))
 
 
-def _effects(caption: str, found: pd.DataFrame) -> str:
-    parts = [claim.removeprefix(whole)[2:-1] for claim, whole in zip(found.claim, found.whole, strict=True)]
-    columns = {"Comparison": [part or "in the usual set-up" for part in parts]} if any(parts) else {}
-    columns["Test set"] = found.test_set
-    if found.published.notna().any():
-        columns["Published effect"] = found.published.map(partial(Score, digits=2), na_action="ignore")
-    columns["Our effect"] = found.difference.map(Score, na_action="ignore")
-    columns["95% interval"] = [
-        None if pd.isna(r.low) else f"{r.low:+.1f} to {r.high:+.1f}" for r in found.itertuples()
-    ]
-    slight = (
-        (found.seeds.fillna(0) > 1) & (found.low > 0) & (found.low < NEGLIGIBLE) & (found.high > NEGLIGIBLE)
-    )
-    verdicts = found.verdict.mask(slight, found.verdict + ": a gain, but perhaps of less than a point")
-    return Table(caption, pd.DataFrame(columns | {"Seeds": found.seeds, "Verdict": verdicts})).markdown()
+def _table(caption: str, frame: pd.DataFrame) -> Table:
+    frame = frame.assign(**frame.select_dtypes(float).map(Score, "ignore"))
+    return Table(caption, frame.rename(columns=lambda name: name.replace("_", " ").capitalize()))
+
+
+def _notes(rows: pd.DataFrame) -> list[str]:
+    return list(rows.note[rows.published.notna() & (rows.note != "")].unique())

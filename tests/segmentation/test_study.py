@@ -12,7 +12,6 @@ from dmon_kit.cli.plan import needed_runs
 from dmon_kit.data.metrics import macro_f1
 from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.data.words import find_words, with_units
-from dmon_kit.experiments.claims import segmentation_findings
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.systems import make_run
@@ -103,17 +102,6 @@ def test_a_stand_in_fills_its_originals_cells_and_says_so(committed):
     )
     assert unrun.frame.Embedding.tolist() == ["GloVe", "BERT", "Flair"]
     assert set(unrun.frame["Macro-F1"]) == {NOT_RUN}
-
-
-@pytest.mark.parametrize(
-    ("profile", "static", "counts"), [("cpu", "BERT input vectors", (9, 10)), ("paper", "GloVe", (9, 10))]
-)
-def test_each_claim_is_tested_on_every_pair_of_cells(profile, static, counts):
-    claims = segmentation_findings(dk.Study(profile=profile))[0].claim
-    assert (
-        claims.str.startswith("Attention").sum(),
-        claims.str.endswith(f"against {static})").sum(),
-    ) == counts
 
 
 def test_a_cell_is_named_only_if_every_seed_did_best_in_its_last_epoch(committed, tmp_path):

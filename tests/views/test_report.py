@@ -1,51 +1,135 @@
-"""From many comparisons to one verdict, and what the report says of the published figures."""
+"""The verdict on each claim, and the report that is made of them."""
 
+import json
+import re
 import shutil
+from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.experiments import claims, published
+from dmon_kit.experiments import claims
+from dmon_kit.experiments.statistics import Effect
 
-NAMES = {"+": "supported", "-": "contradicted", "?": "not decided", " ": "not tested"}
+ROBERTA = "FacebookAI/roberta-base"
+VOTER = "The voter beats the head tower"
+
+
+def record(study, like, flaw=0, **changes):
+    """Store a copy of the finished run `like` as the run with `changes`, with `flaw` fewer points on dev."""
+    (new,) = set(study.sweep(train=False, **changes).run)
+    fields = json.loads(Path(like.record).read_text())
+    config = {k: v for k, v in changes.items() if k not in ("system", "search")}
+    fields |= {"id": new, "config": fields["config"] | config}
+    fields["metrics"]["dev"]["macro_f1"] -= flaw
+    path = study.folder / ("search" if changes.get("search") else "runs") / f"{new}.json"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(fields))
+
+
+@pytest.fixture
+def cdcp(committed, results, monkeypatch):
+    """A study of two claims, with three seeds of DMON and of the model without towers on CDCP."""
+    two = {name: claims.DATA["claims"]["The parts of DMON"][name] for name in ("The towers help", VOTER)}
+    monkeypatch.setitem(claims.DATA, "claims", {"The parts of DMON": two})
+    (results / "cpu/runs").mkdir(parents=True)
+    source = dk.Study(profile="cpu", corpus="cdcp", seeds=3, results=committed, train=False)
+    for path in set(source.sweep(["dmon", "pair-classifier"]).record):
+        shutil.copy(path, results / "cpu/runs")
+    return dk.Study(profile="cpu", corpus="cdcp", train=False)
+
+
+def verdicts(study):
+    return dk.views.judge_claims(study).dropna(subset="verdict").set_index("claim")
 
 
 @pytest.mark.parametrize(
-    ("alone", "together", "expected"),
+    ("low", "high", "published", "helps", "expected"),
     [
-        ("+++", "+??", "supported in 3 of 3"),
-        ("++?", "+??", "supported in 1 of 3"),
-        ("-??", "???", "not decided in 3 of 3"),
-        ("+-?", "+-?", "supported in 1 and contradicted in 1 of 3"),
-        ("+  ", "+  ", "supported in 1 of 1; 2 more not tested"),
-        ("   ", "   ", "not tested"),
+        (1, 6, 5, True, "reproduced"),
+        (6, 9, 5, True, "reproduced, larger"),
+        (1, 4, 5, True, "smaller than published"),
+        (-1, 4, 5, True, "not reproduced"),
+        (-3, -1, 5, True, "not reproduced, reversed"),
+        (-1, 6, 5, True, "not decided"),
+        (-3, 0.9, -4, False, "reproduced"),
+        (1.1, 3, -4, False, "not reproduced"),
+        (0.5, 3, -4, False, "not decided"),
+        (1, 4, float("nan"), True, "supported"),
     ],
 )
-def test_a_claim_counts_only_what_holds_among_its_comparisons(alone, together, expected):
-    lines = pd.DataFrame({"verdict": map(NAMES.get, alone), "joint": map(NAMES.get, together)})
-    assert claims.overall(lines) == expected
+def test_the_rule_for_verdicts(low, high, published, helps, expected):
+    assert claims.verdict(Effect((low + high) / 2, low, high, 3, 100), published, helps=helps) == expected
 
 
-def test_published_leads_come_from_the_right_columns():
-    assert published.macro_f1("RESATTARG").to_dict() == {
-        "Neoplasm": 70.92,
-        "Glaucoma": 68.40,
-        "Mixed": 67.66,
-        "SciDTB": 73.64,
-        "CDCP": 64.40,
-    }
-    assert published.macro_f1("TSP-PLBA").empty
+def test_a_claim_has_one_effect_beside_the_published_one(cdcp):
+    towers = verdicts(cdcp).loc["The towers help"]
+    (found,) = dk.compare(cdcp.sweep("dmon"), cdcp.sweep("pair-classifier")).itertuples()
+    assert (towers.difference, towers.low, towers.high) == pytest.approx(found[4:7])
+    assert towers.published == pytest.approx(68.14 - 56.24)
+    assert towers.verdict == claims.verdict(Effect(*found[4:9]), towers.published) != "not tested"
 
 
-def test_the_report_opens_with_the_verdicts_and_names_a_baseline_that_wins(committed, results):
-    shutil.copytree(committed / "cpu/runs", results / "cpu/runs", ignore=shutil.ignore_patterns("[acem]*"))
-    opening, _, rest = dk.views.write_report(dk.Study(profile="cpu", corpus="scidtb")).partition("\n## ")
-    assert "| The towers help | supported in 1 of 1 | unit encoder on all-MiniLM-L6-v2 |" in opening
-    assert "A baseline wins: the biaffine scorer is ahead of DMON" in opening
-    (towers,) = [part for part in rest.split("### ") if part.startswith("The towers help\n")]
-    assert "With the unit encoder" in towers and "With the pair encoder" in towers
-    assert "| in the usual set-up | SciDTB | 0.67 |" in rest
+@pytest.mark.parametrize(("flaw", "tested"), [(-10, False), (10, True)])
+def test_a_side_that_gains_from_longer_training_is_unfair(cdcp, flaw, tested):
+    like = cdcp.sweep("pair-classifier").iloc[0]
+    record(cdcp, like, flaw, system="pair-classifier", seed=0, epochs=50, search=True)
+    found = verdicts(cdcp)
+    assert (found.verdict["The towers help"] != "not tested") == tested
+    assert ("to 50 epochs" in dk.views.write_report(cdcp)) != tested
+    assert found.verdict[VOTER] != "not tested"
+
+
+def test_an_opponent_far_below_its_published_score_is_unfair(cdcp):
+    for path in set(cdcp.sweep("pair-classifier").record.dropna()):
+        fields = json.loads(Path(path).read_text())
+        counts = fields["counts"]["test"]
+        fields["counts"]["test"] = {doc: [0, a + b, 0, c + d] for doc, (a, b, c, d) in counts.items()}
+        Path(path).write_text(json.dumps(fields))
+    towers = verdicts(cdcp).loc["The towers help"]
+    assert towers.verdict == "not tested" and "below its paper" in towers.reasons[0]
+
+
+def test_further_seeds_and_the_papers_size_are_taken_up(cdcp):
+    runs = [row for _, row in cdcp.sweep("dmon").query("split == 'test'").dropna(subset="record").iterrows()]
+    record(cdcp, runs[0], seed=11)
+    assert verdicts(cdcp).seeds[VOTER] == 4
+
+    larger = {"encoder": "pair", "backbone": ROBERTA}
+    record(cdcp, runs[0], seed=0, epochs=7, **larger)
+    assert "MiniLM" in verdicts(cdcp).model[VOTER]  # one seed does not displace four
+    for seed in (1, 2):
+        record(cdcp, runs[seed], seed=seed, epochs=7, **larger)
+    record(cdcp, runs[0], flaw=20, seed=0, epochs=2, **larger)
+    record(cdcp, runs[0], flaw=-20, seed=0, epochs=7, shuffle="ord", **larger)
+    found = verdicts(cdcp)
+    assert (found.model[VOTER], found.seeds[VOTER]) == ("pair encoder on roberta-base", 3)
+    assert "MiniLM" in found.model["The towers help"]
+
+
+def test_the_committed_report_is_short_and_its_answer_agrees_with_its_rows(committed):
+    report = (committed / "cpu/REPORT.md").read_text("utf-8")
+    assert len(report.split()) <= 1500
+    _, answer, picture, *_ = report.split("\n\n")
+    assert picture.endswith("(figures/claims.png)") and len(re.findall(r"\.(?:\s|$)", answer)) == 3
+    rows = [line.split("|") for line in report.partition("## The kit's own")[0].splitlines()]
+    given = [row[4].strip() for row in rows if len(row) > 4 and not row[4].startswith((" Verdict", ":"))]
+    assert f"papers' {len(given)} claims" in answer
+    for words, said in {"reproduced": "hold", "not reproduced": "fail", "not tested": "not tested"}.items():
+        count = sum(verdict.startswith(words) for verdict in given)
+        assert not count or f"{count} {said}" in answer
+    for link in re.findall(r"\]\((.+?)\)", report):
+        assert (committed / "cpu" / link).is_file()
+
+
+def test_without_records_every_claim_is_not_tested_but_has_its_published_effect(results):
+    study = dk.Study(profile="paper", corpus="cdcp", settings={"pooling": "pooler"})
+    findings = dk.views.judge_claims(study)
+    assert set(findings.verdict) == {"not tested"} and findings.claim.is_unique
+    assert findings.set_index("claim").published["DMON beats AMPERE++"] == pytest.approx(5.04)
+    report = dk.views.write_report(study, findings)
+    assert "none holds" in report and "pooling pooler" in report and "nan" not in report.split()
+    assert all((results / "paper" / link).is_file() for link in re.findall(r"\]\((.+?)\)", report))
 
 
 def test_answering_without_reading_scores_as_such_answers_do(real_corpus):
@@ -58,9 +142,3 @@ def test_answering_without_reading_scores_as_such_answers_do(real_corpus):
     table = dk.views.blind_answers_table().frame.set_index("Way of answering").Neoplasm
     found = dk.score(docs, map(linked, docs))["macro_f1"]
     assert table["Every pair linked, with the commonest label"].mean == pytest.approx(found)
-
-
-def test_a_setting_that_only_the_pair_encoder_takes_leaves_out_the_other_models():
-    report = dk.views.write_report(dk.Study(profile="paper", corpus="cdcp", settings={"pooling": "pooler"}))
-    assert "DMON beats BERT-Trans" in report
-    assert "biaffine" not in report

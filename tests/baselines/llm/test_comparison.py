@@ -117,8 +117,8 @@ def test_one_full_run_of_gpt35_gets_a_verdict_and_no_trial_displaces_it(ask_open
         ask_openai(documents=documents)
     trained = dk.Study(profile="cpu", corpus="sample", seeds=2, settings=tiny)
     trained.sweep("dmon")
-    findings, _ = claims.dmon_findings(trained)
-    (found,) = findings[findings.claim.str.startswith("GPT-3.5")].itertuples()
+    findings = claims.judge_claims(trained).set_index("claim").loc["DMON beats GPT-3.5"]
+    (found,) = findings.dropna(subset="verdict").itertuples()
     assert (found.documents, found.seeds, found.verdict) == (12, 2, "supported")
 
 
