@@ -3,8 +3,11 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from dmon_kit.common.errors import InputError
@@ -95,12 +98,8 @@ class Document:
         Attributes go too, since they can hold annotations such as a claim's stance. Only a tree's root and
         the ends of its sentences stay marked.
         """
-        units = [
-            Unit(
-                u.start, u.end, u.text, None, {k: v for k, v in u.attributes.items() if k == "ends_sentence"}
-            )
-            for u in self.units
-        ]
+        kept = [{k: v for k, v in unit.attributes.items() if k == "ends_sentence"} for unit in self.units]
+        units = [Unit(u.start, u.end, u.text, None, own) for u, own in zip(self.units, kept, strict=True)]
         if self.rooted:
             units[0] = replace(units[0], label=ROOT)
         return Document(self.id, self.text, units)
@@ -183,9 +182,8 @@ def relabelled(doc: Document, labels: Mapping[str, str], types: Mapping[str, str
     if not labels and not types:
         return doc
     units = [replace(unit, label=types.get(unit.label or "", unit.label)) for unit in doc.units]
-    return replace(
-        doc, units=units, links=[replace(k, label=labels.get(k.label, k.label)) for k in doc.links]
-    )
+    links = [replace(link, label=labels.get(link.label, link.label)) for link in doc.links]
+    return replace(doc, units=units, links=links)
 
 
 def label_key(label: str) -> str:
@@ -203,16 +201,31 @@ def types_of(docs: Iterable[Document]) -> list[str]:
     return sorted({unit.label for doc in docs for unit in doc.units[doc.rooted :] if unit.label})
 
 
+def units_with_links(doc: Document) -> Iterator[tuple[int, Unit, Link | None]]:
+    """Yield each unit and its index once for each link that it is the source of, or once with None."""
+    links: dict[int, list[Link | None]] = defaultdict(list)
+    for link in doc.links:
+        links[link.source].append(link)
+    return ((i, unit, link) for i, unit in enumerate(doc.units) for link in links.get(i) or [None])
+
+
+def passages(doc: Document) -> list[tuple[str, list[int]]]:
+    """Cut the text wherever a unit starts or ends, and name the units that each piece lies in."""
+    cuts = sorted({0, len(doc.text), *(edge for unit in doc.units for edge in (unit.start, unit.end))})
+    pieces: list[tuple[str, list[int]]] = [(doc.text[start:end], []) for start, end in pairwise(cuts)]
+    for i, unit in enumerate(doc.units):
+        for _, inside in pieces[bisect_left(cuts, unit.start) : bisect_left(cuts, unit.end)]:
+            inside.append(i)
+    return pieces
+
+
 def _table(docs: Iterable[Document]) -> "pd.DataFrame":
     import pandas as pd
 
     rows = []
     for doc in docs:
-        for i, unit in enumerate(doc.units):
-            links: list[tuple[Any, ...]] = [
-                (link.target, link.label, link.confidence) for link in doc.links if link.source == i
-            ]
-            for cells in links or [(None, None, None)]:
-                rows.append((doc.id, i, unit.text, *cells, unit.label, unit.start, unit.end))
+        for i, unit, link in units_with_links(doc):
+            cells = (link.target, link.label, link.confidence) if link else (None, None, None)
+            rows.append((doc.id, i, unit.text, *cells, unit.label, unit.start, unit.end))
     columns = ["document", "unit", "text", "target", "label", "confidence", "type", "start", "end"]
     return pd.DataFrame(rows, columns=columns).astype({"target": "Int64", "confidence": float})

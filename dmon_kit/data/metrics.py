@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -32,36 +33,24 @@ def score(
     pairs = paired(gold, predicted)
     for truth, guess in pairs:
         if [(u.start, u.end) for u in truth.units] != [(u.start, u.end) for u in guess.units]:
-            raise InputError(
-                f"Document {truth.id!r} has other units than its gold copy. Predict on the gold units."
-            )
+            raise InputError(f"{truth.id!r} has other units than its gold copy. Predict on the gold units.")
     if not any(truth.units for truth, _ in pairs):
         raise InputError("There is nothing to score: no document has a unit.")
     labels = labels_of(doc for pair in pairs for doc in pair)
-    y, guesses = (
-        np.concatenate([matrix(doc, labels).ravel() for doc in side]) for side in zip(*pairs, strict=True)
-    )
-    off = np.concatenate([~np.eye(len(truth.units), dtype=bool).ravel() for truth, _ in pairs])
-
-    def each_f1(y: np.ndarray, guesses: np.ndarray, size: int) -> np.ndarray:
-        return class_f1(count(y, guesses, size))
-
-    (_, spurious), (missed, found) = count(y > 0, guesses > 0, 2)
+    counts = np.sum([count(matrix(a, labels), matrix(b, labels), len(labels)) for a, b in pairs], axis=0)
+    linked = np.array([[counts[0, 0], counts[0, 1:].sum()], [counts[1:, 0].sum(), counts[1:, 1:].sum()]])
     scores = {
-        "link_f1": f1(found, found + missed, found + spurious),
-        "link_precision": 100 * found / max(found + spurious, 1),
-        "link_recall": 100 * found / max(found + missed, 1),
+        "link_f1": class_f1(linked)[1],
+        "link_precision": 100 * linked[1, 1] / max(linked[:, 1].sum(), 1),
+        "link_recall": 100 * linked[1, 1] / max(linked[1].sum(), 1),
     }
     if all(truth.rooted for truth, _ in pairs):
-        scores |= {"full_f1": each_f1(y, guesses, len(labels)).mean(), **_attachment(pairs)}
-        y, guesses, labels = y > 0, guesses > 0, [NONE, RELATED]
-    each = each_f1(y, guesses, len(labels))
-    scores = {
-        "macro_f1": each.mean(),
-        "macro_f1_off_diagonal": each_f1(y[off], guesses[off], len(labels)).mean(),
-        **scores,
-        **{f"f1_{label}": value for label, value in zip(labels, each, strict=True)},
-    }
+        scores |= {"full_f1": class_f1(counts).mean(), **_attachment(pairs)}
+        counts, labels = linked, [NONE, RELATED]
+    each = class_f1(counts)
+    counts[0, 0] -= sum(len(truth.units) for truth, _ in pairs)  # the diagonal, which never has a link
+    scores = {"macro_f1": each.mean(), "macro_f1_off_diagonal": class_f1(counts).mean()} | scores
+    scores |= {f"f1_{label}": value for label, value in zip(labels, each, strict=True)}
     roots = [(central_claim(truth), central_claim(guess)) for truth, guess in pairs if not truth.rooted]
     if roots and all(root is not None for root, _ in roots):
         scores["central_claim"] = 100 * np.mean([root == guess for root, guess in roots])
@@ -79,9 +68,7 @@ def paired(gold: Iterable[Document], predicted: Iterable[Document]) -> list[tupl
     sides = {"gold": list(gold), "predicted": list(predicted)}
     for side, docs in sides.items():
         if twice := [name for name, n in Counter(doc.id for doc in docs).items() if n > 1]:
-            raise InputError(
-                f"The {side} documents hold the id {twice[0]!r} twice. Score one split at a time."
-            )
+            raise InputError(f"The {side} documents hold {twice[0]!r} twice. Score one split at a time.")
     by_id = {doc.id: doc for doc in sides["predicted"]}
     if odd := sorted(by_id.keys() ^ {doc.id for doc in sides["gold"]}):
         lack = "is not among the gold documents" if odd[0] in by_id else "has no prediction"
@@ -129,12 +116,8 @@ def macro_f1(counts: np.ndarray) -> np.ndarray:
 
 def _type_scores(pairs: Sequence[tuple[Document, Document]], *, always: bool) -> dict[str, float]:
     """Units without a gold type do not count. AbstRCT's literature takes a major claim for a claim."""
-    units = [
-        (a, b)
-        for g, p in pairs
-        for a, b in zip(g.units[g.rooted :], p.units[g.rooted :], strict=True)
-        if a.label
-    ]
+    both = (zip(truth.units[truth.rooted :], doc.units[truth.rooted :], strict=True) for truth, doc in pairs)
+    units = [(a, b) for a, b in chain(*both) if a.label]
     predicted = always or any(b.guess or b.confidence is not None or b.label != a.label for a, b in units)
     if not predicted or not any(b.label for _, b in units):
         return {}

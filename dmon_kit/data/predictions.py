@@ -58,10 +58,8 @@ def read_predictions(
         if empty := sum(not doc.links for doc in predicted.values()):
             report.note(f"{name_of(source)}: {empty:,} of the {len(gold):,} documents have no link at all.")
     if missing := [id for id in gold if id not in predicted]:
-        problem = f"{show(missing[0])} has no prediction ({len(missing):,} in all)."
-        raise InputError(
-            " ".join([f"{name_of(source)}: {problem} Give one for each gold document.", *report.notes[:5]])
-        )
+        problem = f"{show(missing[0])} has no prediction ({len(missing):,} in all). Give one for each."
+        raise InputError(" ".join([f"{name_of(source)}: {problem}", *report.notes[:5]]))
     report.warn()
     return [_on_gold_text(predicted[doc.id], doc) for doc in docs]
 

@@ -273,6 +273,7 @@ def server(tmp_path, monkeypatch):
     copy.write_bytes(essays())
     runpy.run_module("dmon_kit.data.corpora", run_name="__main__")  # as a contributor would
     copy.unlink()
+    description.known.cache_clear()
 
     threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()
     yield host

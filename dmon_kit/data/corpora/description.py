@@ -2,11 +2,10 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from dmon_kit.common.files import write_text
 from dmon_kit.data.document import Corpus
 
 KNOWN = Path(__file__).with_name("descriptions.json")
@@ -43,11 +42,3 @@ class Description:
 def known(name: str, protocol: str) -> Description:
     """Return the description of a published corpus that ships with the package."""
     return Description(**json.loads(KNOWN.read_bytes())[f"{name}/{protocol}"])
-
-
-def store(description: Description, protocol: str) -> None:
-    """Add or replace a description in the package's file, which has one a line."""
-    stored = json.loads(KNOWN.read_bytes()) | {f"{description.name}/{protocol}": asdict(description)}
-    lines = (f'"{key}": {json.dumps(value, separators=(",", ":"))}' for key, value in stored.items())
-    write_text(KNOWN, "{\n" + ",\n".join(lines) + "\n}\n")
-    known.cache_clear()

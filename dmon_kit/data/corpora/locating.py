@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.common.files import staged
+from dmon_kit.common.files import as_path, staged
 from dmon_kit.data.corpora.published import ARCHIVES
 from dmon_kit.data.formats.report import Report
 from dmon_kit.data.formats.source import File, list_files
@@ -23,9 +23,7 @@ def cache_folder() -> Path:
 
 def locate(name: str) -> tuple[Path | None, list[File], list[str]]:
     """Return the first copy of an archive on this machine, its files, and where it was not found."""
-    listed = [
-        Path(folder).expanduser() for folder in os.environ.get("DMON_DATA", "").split(os.pathsep) if folder
-    ]
+    listed = list(map(as_path, filter(None, os.environ.get("DMON_DATA", "").split(os.pathsep))))
     searched = [] if listed else ["DMON_DATA (not set)"]
     for folder in [*listed, cache_folder() / "corpora"]:
         try:
@@ -60,10 +58,8 @@ def download(name: str, searched: list[str], accept_terms: bool) -> Iterator[Pat
     kept = cache_folder() / "corpora" / f"{name}.zip"
     cure = f"Fetch {source.url} in a browser, and save the zip as {kept} or list its folder in DMON_DATA."
     if source.terms and not accept_terms:
-        accept = f"dk.load_corpus({name!r}, accept_terms=True)"
-        raise InputError(
-            f"{missing}{source.terms}\nTo accept these terms and download it, run {accept}. Or: {cure}"
-        )
+        accept = f"To accept these terms and download it, run dk.load_corpus({name!r}, accept_terms=True)."
+        raise InputError(f"{missing}{source.terms}\n{accept} Or: {cure}")
     print(f"{source.terms}\nDownloading {source.url}".strip(), file=sys.stderr)
 
     import pooch

@@ -1,9 +1,11 @@
-"""The published corpora: where each comes from, and how its files become splits."""
+"""The published corpora: how the files of each become its splits."""
 
 import csv
+import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from dmon_kit.data.document import Document, relabelled
 from dmon_kit.data.formats import brat, cdcp, microtexts, scidtb
@@ -18,12 +20,16 @@ _LABELS |= dict.fromkeys(["Attack", "Partial-Attack", "attacks"], "attack")
 
 @dataclass(frozen=True)
 class Archive:
-    """How to find or download the files of a corpus, or of one part of it."""
+    """How to find or download the files of a corpus. `archives.toml` explains the fields."""
 
     url: str
-    keyword: str  # the name of its zip or folder holds this, in any case
-    marker: str  # and the path of some file in there ends like this
-    terms: str = ""  # to accept before a download
+    keyword: str
+    marker: str
+    terms: str = ""
+
+
+_LISTED = tomllib.loads(Path(__file__).with_name("archives.toml").read_text("utf-8"))
+ARCHIVES = {name: Archive(**fields) for name, fields in _LISTED.items()}
 
 
 def _read(files: list[File], pattern: str, reader: Callable[..., Iterable[Document]]) -> list[Document]:
@@ -79,45 +85,6 @@ def _microtexts(files: list[File], protocol: str) -> Splits:
     return splits
 
 
-_MICROTEXTS = (
-    "https://github.com/peldszus/arg-microtexts/archive/6707c133de713130cabe647f2f218681d65fdc15.zip"
-)
-ARCHIVES = {
-    "abstrct": Archive(
-        url="https://gitlab.com/tomaye/abstrct/-/archive/master/abstrct-master.zip",
-        keyword="abstrct",
-        marker="neoplasm_train/*.ann",
-    ),
-    "cdcp": Archive(
-        url="https://facultystaff.richmond.edu/~jpark/data/cdcp_acl17.zip",
-        keyword="cdcp",
-        marker="train/*.ann.json",
-    ),
-    "scidtb": Archive(
-        url="https://github.com/PKU-TANGENT/SciDTB/archive/1520d612fb19f739e099be867128360898219f24.zip",
-        keyword="scidtb",
-        marker="test/gold/*.dep",
-    ),
-    "essays": Archive(
-        url="https://tudatalib.ulb.tu-darmstadt.de/bitstream/handle/tudatalib/2422/ArgumentAnnotatedEssays-2.0.zip",
-        keyword="essays",
-        marker="train-test-split.csv",
-        terms=(
-            "The Argument Annotated Essays (version 2) are licensed by the UKP Lab, TU Darmstadt, for "
-            "academic and research use only. You may not publish, display, redistribute or commercially "
-            "exploit them, apart from limited excerpts in accounts of your research. Work that uses them "
-            "must cite Stab and Gurevych, 'Parsing Argumentation Structure in Persuasive Essays'. The "
-            "binding agreement is license.pdf in the archive."
-        ),
-    ),
-    "microtexts": Archive(url=_MICROTEXTS, keyword="microtexts", marker="en/micro_[bdk]*.xml"),
-    "microtexts-german": Archive(url=_MICROTEXTS, keyword="microtexts", marker="de/micro_[bdk]*.xml"),
-    "microtexts-part2": Archive(
-        url="https://github.com/discourse-lab/arg-microtexts-part2/archive/99b652352212d69b76200f7ad85660b5b597c42a.zip",
-        keyword="microtexts",
-        marker="corpus/micro_c*.xml",
-    ),
-}
 # How the files of a corpus become its splits, under a protocol.
 PARSERS = {
     "abstrct": _abstrct,

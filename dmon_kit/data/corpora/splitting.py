@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -65,7 +65,7 @@ def read_splits(source: Source, seed: int, report: Report, choices: Choices) -> 
     for name in [name for name in ("dev", "test") if not splits[name]]:
         while free and len(splits[name]) < size:
             splits[name] += groups.pop(free.pop(0))
-    splits["train"] = [doc for group in groups.values() for doc in group]
+    splits["train"] = list(chain(*groups.values()))
     if not all(splits.values()):
         raise InputError(f"{path}: too few texts for train, dev and test. Give at least three that differ.")
     return splits
@@ -89,10 +89,7 @@ def fold_of(splits: dict[str, list[Document]], folds: int, fold: int) -> dict[st
         raise InputError(f"{len(groups)} texts are too few for {folds} folds. Add some, or use fewer folds.")
     size = max(1, round(HELD_OUT * len(rest)))
     parts = {"train": rest[size:], "dev": rest[:size], "test": groups[fold::folds]}
-    return {
-        name: sorted((doc for group in part for doc in group), key=lambda doc: doc.id)
-        for name, part in parts.items()
-    }
+    return {name: sorted(chain(*part), key=lambda doc: doc.id) for name, part in parts.items()}
 
 
 def _copies(docs: Iterable[Document]) -> dict[str, list[Document]]:
@@ -126,11 +123,8 @@ def _refuse_unread_splits(path: Path, annotated: list[Found], missing: set[str])
     """Refuse to draw a split that the user gave, but in which no annotated document was found."""
     files = list_files(path, Report())
     shared = _shared(files)
-    read = {
-        place
-        for one in annotated
-        for place in (*one.file.path.parents, one.file.path.parent / stem(one.file.path))
-    }
+    paths = {one.file.path for one in annotated}
+    read = {place for path in paths for place in (*path.parents, path.parent / stem(path))}
     for file in (file for file in files if file.ends_in(SUFFIXES)):
         place = PurePosixPath(*file.path.parts[:shared])
         for part in (*file.path.parent.parts, stem(file.path))[shared:]:

@@ -5,11 +5,12 @@ xAIF wraps the same graph together with the analysed text, in which HTML spans h
 
 import io
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from html.parser import HTMLParser
+from itertools import product
+from typing import Annotated
 
-from pydantic import AliasChoices, AliasPath, Field
+from pydantic import AliasChoices, AliasPath, Field, StringConstraints
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
@@ -28,13 +29,9 @@ SCHEMES = {  # the type of a scheme node -> the link's label, and the node's tex
 _Spans = dict[str, tuple[int, int]]
 
 
-def _in_aif(key: str) -> AliasChoices:
-    return AliasChoices(AliasPath("AIF", key), key)
-
-
 class _Node(records.Record):
     id: str = Field(alias="nodeID")
-    type: str
+    type: Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
     text: str | None = None
 
 
@@ -43,48 +40,41 @@ class _Edge(records.Record):
     target: str = Field(alias="toID")
 
 
-class _Locution(records.Record):
-    id: str | None = Field(None, alias="nodeID")
-    start: str | None = None  # when it was said
-
-
 class _File(records.Record):
-    nodes: list[_Node] = Field(validation_alias=_in_aif("nodes"))
-    edges: list[_Edge] = Field(validation_alias=_in_aif("edges"))
-    locutions: list[_Locution] | None = Field(None, validation_alias=_in_aif("locutions"))
+    nodes: list[_Node]
+    edges: list[_Edge]
+    locutions: list[dict[str, object]] | None = None  # each may say when it began
     text: str | None = Field(None, validation_alias=AliasChoices(AliasPath("text", "txt"), "text"))
 
 
 class _Graph:
-    """The nodes by their ids, with their neighbours."""
+    """The nodes by their ids, and the edges between them."""
 
     def __init__(self, data: _File, report: Report) -> None:
-        self.nodes: dict[str, _Node] = {}
-        self.times = {locution.id: locution.start or "" for locution in data.locutions or []}
+        import networkx as nx
+
+        self.times = {str(one.get("nodeID")): str(one.get("start") or "") for one in data.locutions or []}
+        self.nodes = {node.id: node for node in data.nodes}
         for node in data.nodes:
-            first = self.nodes.setdefault(node.id, node)
-            if (first.type, first.text) != (node.type, node.text):
+            if (self.nodes[node.id].type, self.nodes[node.id].text) != (node.type, node.text):
                 raise InputError(f"two nodes have the id {show(node.id)}. Rename one.")
-        self.before: dict[str, list[_Node]] = defaultdict(list)
-        self.after: dict[str, list[_Node]] = defaultdict(list)
-        for source, target in dict.fromkeys((edge.source, edge.target) for edge in data.edges):
-            name = f"the edge {show(source)} -> {show(target)}"
-            if source not in self.nodes or target not in self.nodes:
+        self.edges = nx.empty_graph(self.nodes, nx.DiGraph)
+        for edge in data.edges:
+            name = f"the edge {show(edge.source)} -> {show(edge.target)}"
+            if edge.source not in self.nodes or edge.target not in self.nodes:
                 report.note(f"{name} leads to a node that the file lacks, and was left out.")
-            elif self.nodes[source].type == self.nodes[target].type == "I":
+            elif self.nodes[edge.source].type == self.nodes[edge.target].type == "I":
                 report.note(f"{name} joins two I-nodes without a scheme node, and was left out.")
             else:
-                self.before[target].append(self.nodes[source])
-                self.after[source].append(self.nodes[target])
+                self.edges.add_edge(edge.source, edge.target)
 
-    def premises(self, id: str) -> list[str]:
-        """Return the I-nodes that lead to a scheme node."""
-        return [node.id for node in self.before[id] if node.type == "I"]
+    def before(self, id: str, type: str) -> list[str]:
+        """Return the nodes of a type that lead to a node."""
+        return [other for other in self.edges.predecessors(id) if self.nodes[other].type == type]
 
-    def locutions(self, id: str) -> list[_Node]:
+    def locutions(self, id: str) -> list[str]:
         """Return the utterances that put an I-node forward."""
-        acts = (node for node in self.before[id] if node.type == "YA")
-        return [node for act in acts for node in self.before[act.id] if node.type == "L"]
+        return [locution for act in self.before(id, "YA") for locution in self.before(act, "L")]
 
     def spoken_order(self) -> list[str]:
         """Return the I-nodes as they were said: by the transitions between locutions, and then by time.
@@ -93,24 +83,19 @@ class _Graph:
         """
         import networkx as nx
 
-        dialogue = {
-            id: i for i, (id, node) in enumerate(self.nodes.items()) if node.type in ("L", "TA", "YA")
-        }
-        steps = nx.DiGraph(
-            {id: [node.id for node in self.after[id] if node.id in dialogue] for id in dialogue}
-        )
-        groups = nx.condensation(steps)  # transitions may run in a circle
+        dialogue = {id: i for i, id in enumerate(self.nodes) if self.nodes[id].type in ("L", "TA", "YA")}
+        groups = nx.condensation(self.edges.subgraph(dialogue))  # transitions may run in a circle
 
         def priority(group: int) -> tuple[str, int]:
             said = [id for id in groups.nodes[group]["members"] if self.nodes[id].type == "L"]
             return min(((self.times.get(id, ""), dialogue[id]) for id in said), default=("", -1))
 
-        turn_of = {group: i for i, group in enumerate(nx.lexicographical_topological_sort(groups, priority))}
-        turns, last = {}, -1
-        for id in (id for id, node in self.nodes.items() if node.type == "I"):
-            own = [turn_of[groups.graph["mapping"][node.id]] for node in self.locutions(id)]
-            turns[id] = last = min(own, default=last)
-        return sorted(turns, key=turns.__getitem__)
+        order = enumerate(nx.lexicographical_topological_sort(groups, priority))
+        turns, last = {id: turn for turn, group in order for id in groups.nodes[group]["members"]}, -1
+        units = [id for id, node in self.nodes.items() if node.type == "I"]
+        for id in units:
+            turns[id] = last = min((turns[locution] for locution in self.locutions(id)), default=last)
+        return sorted(units, key=turns.__getitem__)
 
 
 class _Highlights(HTMLParser):
@@ -147,7 +132,8 @@ def read(file: File, report: Report) -> Iterator[Document]:
     graphs = list(records.each(file, report))
     for number, (place, value) in enumerate(graphs, 1):
         with report.at(place if graphs[1:] else file):
-            data = records.validate(_File, value)
+            wrapped = isinstance(value, dict) and isinstance(value.get("AIF"), dict)
+            data = records.validate(_File, value | value["AIF"] if wrapped else value)
             graph, marked = _Graph(data, report), _Highlights(data.text or "")
             text = marked.text.getvalue() or (file.partner.text() if file.partner else "")
             id = f"{file.id}-{number}" if graphs[1:] else file.id
@@ -166,7 +152,7 @@ def _units(id: str, graph: _Graph, text: str, highlights: _Spans, report: Report
     spans: _Spans = {}
     starts, start, end = {}, 0, 0
     for key in said:
-        if span := _locate([graph.nodes[key], *graph.locutions(key)], text, highlights, end):
+        if span := _locate([graph.nodes[one] for one in (key, *graph.locutions(key))], text, highlights, end):
             start, end = spans[key] = span
         starts[key] = start  # one that is not found follows the node before it
     if len(spans) < len(said):
@@ -202,12 +188,13 @@ def _locate(nodes: list[_Node], text: str, highlights: _Spans, after: int) -> tu
 def _add_links(draft: Draft, scheme: _Node, graph: _Graph) -> None:
     """Link each premise to each conclusion. An undercut goes to the premises of the node that it attacks."""
     name, note = f"the node {show(scheme.id)}", draft.report.note
-    sources = graph.premises(scheme.id)
-    targets = [node.id for node in graph.after[scheme.id] if node.type == "I"]
-    for node in graph.after[scheme.id]:
-        if node.type in SCHEMES:
+    sources, targets = graph.before(scheme.id, "I"), []
+    for id in graph.edges.successors(scheme.id):
+        if graph.nodes[id].type == "I":
+            targets.append(id)
+        elif graph.nodes[id].type in SCHEMES:
             note(f"{name} bears on another scheme node, and was read as bearing on that node's premises.")
-            targets += graph.premises(node.id)
+            targets += graph.before(id, "I")
     label, default = SCHEMES[scheme.type]
     if not (sources and targets):
         note(f"{name} does not lead from one I-node to another, and was left out.")
@@ -216,6 +203,5 @@ def _add_links(draft: Draft, scheme: _Node, graph: _Graph) -> None:
         note(f"{name} joins several premises, and each became a link of its own.")
     if scheme.text and scheme.text not in (default, scheme.type):
         note(f"{name} names the scheme {show(scheme.text)}, and was read as {label!r}.")
-    for source in sources:
-        for target in targets:
-            draft.add_link(source, target, label)
+    for source, target in product(sources, targets):
+        draft.add_link(source, target, label)

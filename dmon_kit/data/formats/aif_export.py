@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.data.document import Document
+from dmon_kit.data.document import Document, passages
 from dmon_kit.data.formats import records
 from dmon_kit.data.formats.aif import SCHEMES
 from dmon_kit.data.formats.losses import Losses, file_for_each
 from dmon_kit.data.formats.report import show
 
+_LEFT_OUT = ("a confidence", "a unit's type", "a unit's attributes", "a document's attributes")
 _SIDES = {  # the type of a scheme node -> the labels that it stands for
     "RA": r"support\w*|reasons?|evidences?|examples?|justif\w+|pro|for",
     "CA": r"(attack|rebut|undercut|undermin|contradict|conflict|refut|oppos)\w*|con|against",
@@ -23,9 +24,7 @@ _SIDES = {  # the type of a scheme node -> the labels that it stands for
 def write(docs: Iterable[Document], path: Path, losses: Losses, *, extended: bool = False) -> None:
     """Write a file for each document: as AIF, or `extended` by the text and a layout, as OVA saves xAIF."""
     for doc, file in file_for_each(docs, path, ".json", losses):
-        losses.leave_out(
-            doc, "a confidence", "a unit's type", "a unit's attributes", "a document's attributes"
-        )
+        losses.leave_out(doc, *_LEFT_OUT)
         graph = _graph(doc, losses)
         if extended:
             graph |= {key: [] for key in ("schemefulfillments", "descriptorfulfillments", "participants")}
@@ -64,13 +63,11 @@ def _side(label: str) -> str:
 
 def _highlighted(doc: Document) -> str:
     """Return the text as HTML. Where units overlap, each is highlighted in several pieces."""
-    cuts = sorted({0, len(doc.text), *(at for unit in doc.units for at in (unit.start, unit.end))})
     pieces = []
-    for start, end in pairwise(cuts):
-        piece = html.escape(doc.text[start:end], quote=False).replace("\n", "<br>")
-        for i, unit in enumerate(doc.units, 1):
-            if unit.start <= start < unit.end:
-                piece = f'<span id="node{i}" class="highlighted">{piece}</span>'
+    for text, inside in passages(doc):
+        piece = html.escape(text, quote=False).replace("\n", "<br>")
+        for i in inside:
+            piece = f'<span id="node{i + 1}" class="highlighted">{piece}</span>'
         pieces.append(piece)
     return "".join(pieces)
 
@@ -79,13 +76,8 @@ def _layout(doc: Document, edges: list[dict[str, str]]) -> dict[str, Any]:
     """Place the units below each other, and each scheme node beside the middle of its link."""
     places = [(200, 60 + 140 * i) for i in range(len(doc.units))]
     places += [(400 + 60 * abs(k.source - k.target), 60 + 70 * (k.source + k.target)) for k in doc.links]
-    return {
-        "firstname": "",
-        "surname": "",
-        "url": "",
-        "nodes": [
-            {"nodeID": str(i), "visible": True, "x": x, "y": y, "timestamp": ""}
-            for i, (x, y) in enumerate(places, 1)
-        ],
+    nodes = [{"nodeID": str(i), "x": x, "y": y, "timestamp": ""} for i, (x, y) in enumerate(places, 1)]
+    return dict.fromkeys(["firstname", "surname", "url"], "") | {
+        "nodes": [node | {"visible": True} for node in nodes],
         "edges": [{"fromID": edge["fromID"], "toID": edge["toID"], "visible": True} for edge in edges],
     }

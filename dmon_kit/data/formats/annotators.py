@@ -37,17 +37,17 @@ def of_doccano(files: list[File]) -> dict[File, str]:
 
 def choose(people: dict[File, str], annotator: object) -> set[File]:
     """Return the files of the only annotator, or of the one who was asked for."""
-    names = sorted(set(people.values()))
-    if annotator is None and len(names) > 1:
-        raise several(names)
-    if names and annotator not in (None, *names):
-        raise unknown("annotator", annotator, names)
+    if names := sorted(set(people.values())):
+        check_choice(annotator, names, overlap=len(names) > 1)
     return {file for file, name in people.items() if annotator in (None, name)}
 
 
-def several(names: list[str]) -> InputError:
-    """Return the error that asks whose version to read."""
-    return InputError(
-        f"holds the versions of several annotators: {', '.join(map(show, names))}. "
-        f"Choose one, as in annotator={show(names[0])} (--annotator)."
-    )
+def check_choice(annotator: object, names: list[str], *, overlap: bool) -> None:
+    """Refuse an unknown annotator, and ask for one where several have annotated the same text."""
+    if annotator not in (None, *names):
+        raise unknown("annotator", annotator, names)
+    if annotator is None and overlap:
+        raise InputError(
+            f"holds the versions of several annotators: {', '.join(map(show, names))}. "
+            f"Choose one, as in annotator={show(names[0])} (--annotator)."
+        )

@@ -20,6 +20,7 @@ from dmon_kit.data.formats.sheets import Columns
 from dmon_kit.data.formats.source import File
 from dmon_kit.data.formats.token_lines import NEW_DOCUMENT, Layout
 
+_HYPHENATED = re.compile(r"([^:]+?)-([^\W\d]+)-([+-]?[0-9]{1,9})")  # a type, a label and a distance
 _METADATA = "# document = "  # then a JSON object with the exact text and the attributes
 
 
@@ -63,7 +64,7 @@ def read(file: File, report: Report, columns: Columns, *, label_studio: bool = F
             f"has tags in several columns, and those of column {layout.width + layout.tag + 1} were read. "
             f"To choose, pass columns={{'tag': {layout.other_tags}}} (--columns tag={layout.other_tags})."
         )
-    blocks = list(_blocks(file, layout, bool(markers) and not label_studio, report))
+    blocks = list(_blocks(file, lines, layout, bool(markers) and not label_studio, report))
     if (
         markers == ["-DOCSTART-"]
         and len(blocks) == 1
@@ -82,9 +83,9 @@ def read(file: File, report: Report, columns: Columns, *, label_studio: bool = F
             yield _document(block, file, {} if block.metadata else respelt, report)
 
 
-def _blocks(file: File, layout: Layout, marked: bool, report: Report) -> Iterator[_Block]:
+def _blocks(file: File, lines: list[str], layout: Layout, marked: bool, report: Report) -> Iterator[_Block]:
     block, space = _Block(1), " "
-    for number, whole in enumerate(file.lines(), 1):
+    for number, whole in enumerate(lines, 1):
         line = whole.strip()
         marker = NEW_DOCUMENT.match(line)
         if marker or not (line or marked):
@@ -146,9 +147,7 @@ def _respellings(tags: set[str], report: Report) -> dict[str, str]:
 
     A type such as `step-one-2` looks alike, so some tag of the file must be unmistakably a link.
     """
-    parts = [
-        match for tag in sorted(tags) if (match := re.fullmatch(r"([^:]+?)-([^\W\d]+)-([+-]?\d{1,9})", tag))
-    ]
+    parts = filter(None, map(_HYPHENATED.fullmatch, sorted(tags)))
     respelt = {one[0]: f"{one[1]}:{one[3]}:{one[2]}" if int(one[3]) else one[1] for one in parts}
     linked = any(re.search(r"(?i)-(supports?|attacks?|none)-|--\d", tag) for tag in respelt)
     for tag, link in respelt.items():

@@ -79,9 +79,7 @@ def read(file: File, report: Report, *, by_grapheme: bool = False) -> Iterator[D
     telling = [one for one in examples.values() if not (one.text.isascii() or hasattr(one, "attributes"))]
     count = min(_COUNTS, key=lambda count: sum(_misfits(one, _COUNTS[count](one.text)) for one in telling))
     if count != "UTF-16" and not by_grapheme:
-        report.note(
-            f"its offsets were read as counting {count}, since in UTF-16 they would not fit the words."
-        )
+        report.note(f"its offsets were read as counting {count}, which fit the words better than UTF-16.")
     for number, (place, example) in enumerate(examples.items(), 1):
         with report.at(place):
             ruler = _COUNTS["graphemes" if by_grapheme else count](example.text)
@@ -107,9 +105,8 @@ def _misfits(example: _Example, ruler: Ruler) -> int:
     for entity in example.entities or []:
         start, end = position(ruler, entity.start_offset), position(ruler, entity.end_offset)
         count += text[start:end] != text[start:end].strip()
-        count += sum(
-            at > len(text) or (0 < at < len(text) and text[at - 1 : at + 1].isalnum()) for at in (start, end)
-        )
+        for at in (start, end):
+            count += at > len(text) or (0 < at < len(text) and text[at - 1 : at + 1].isalnum())
     return count
 
 

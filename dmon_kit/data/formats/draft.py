@@ -93,9 +93,8 @@ class Draft:
         elif (first := self.links[source, target][0]).casefold() == label.casefold():
             report.note(f"{name} is given twice and counts once.")
         else:
-            self._cannot_hold(
-                f"{name} is both {show(first)} and {show(label)}", "the first counts", "Keep one"
-            )
+            problem = f"{name} is both {show(first)} and {show(label)}"
+            self._cannot_hold(problem, "the first counts", "Keep one")
 
     def finish(self, attributes: dict[str, Any] | None = None) -> Document:
         """Return the document: units in reading order, links sorted by source and target."""

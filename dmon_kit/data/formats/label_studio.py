@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, AliasPath, Field, FiniteFloat
 
-from dmon_kit.common.errors import InputError, unknown
+from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
 from dmon_kit.data.formats import annotators, records
 from dmon_kit.data.formats.draft import UNTYPED, Draft
@@ -18,9 +18,7 @@ from dmon_kit.data.formats.report import Report, show
 from dmon_kit.data.formats.sheets import Columns
 from dmon_kit.data.formats.source import File
 
-_AUTHOR = AliasChoices(
-    *(AliasPath("completed_by", key) for key in ("email", "id")), "completed_by", "model_version"
-)
+_PERSON = (AliasPath("completed_by", "email"), AliasPath("completed_by", "id"), "completed_by")
 _ADDRESS = re.compile(r"(/data/(upload|local-files)/|(https?|s3|gs|azure-blob)://)\S+")
 
 
@@ -47,7 +45,7 @@ class _Relation(records.Record):
 
 
 class _Annotation(records.Record):
-    author: str | None = Field(None, validation_alias=_AUTHOR)
+    author: str | None = Field(None, validation_alias=AliasChoices(*_PERSON, "model_version"))
     was_cancelled: bool = False
     updated_at: str | None = None
     result: list[dict[str, Any]]
@@ -73,15 +71,12 @@ def read(
 ) -> Iterator[Document]:
     """Yield a document for each task that has what is `wanted`. Predictions never pass for annotations."""
     tasks = records.validated(_Task, file, report)
-    annotated, has_predictions = (
-        any(task.versions(kind) for task in tasks.values()) for kind in (False, True)
-    )
+    annotated = any(task.versions(predicted=False) for task in tasks.values())
+    has_predictions = any(task.versions(predicted=True) for task in tasks.values())
     predicted = has_predictions and (not annotated or (wanted == "predictions" and annotator is None))
     exported = any(task.annotations is not None for task in tasks.values())  # by the tool, and not by the kit
     if predicted and (wanted == "annotations" or (wanted == "any" and exported)):
-        raise InputError(
-            "holds predictions, but no submitted annotation. Submit some tasks, and export again."
-        )
+        raise InputError("holds predictions, but no submitted annotation. Submit some, and export again.")
     versions = {place: task.versions(predicted) for place, task in tasks.items()}
     _check(list(versions.values()), annotator)
     for number, (place, task) in enumerate(tasks.items(), 1):
@@ -105,17 +100,21 @@ def read(
 def _check(tasks: list[list[_Annotation]], annotator: str | None) -> None:
     """Refuse to choose between annotators, and to read a file whose annotations are no spans."""
     authors = sorted({str(one.author) for versions in tasks for one in versions})
-    if annotator is not None and annotator not in authors:
-        raise unknown("annotator", annotator, authors)
-    if annotator is None and any(len({one.author for one in versions}) > 1 for versions in tasks):
-        raise annotators.several(authors)
+    overlap = any(len({one.author for one in versions}) > 1 for versions in tasks)
+    annotators.check_choice(annotator, authors, overlap=overlap)
     parts = [part for versions in tasks for one in versions for part in one.result]
-    kinds = {"HyperText" if "'startOffset':" in str(part) else str(part.get("type")) for part in parts}
+    kinds = {_kind(part) for part in parts}
     if "HyperText" in kinds or (kinds and "labels" not in kinds):
         raise InputError(
             f"is an export of Label Studio with only annotations of the kinds {show(sorted(kinds))}. "
             "The kit reads spans that were marked with <Labels> on a <Text>."
         )
+
+
+def _kind(part: dict[str, Any]) -> str:
+    """A region of HTML has the type of a region of text, but other offsets."""
+    in_html = isinstance(part.get("value"), dict) and "startOffset" in part["value"]
+    return "HyperText" if in_html else str(part.get("type"))
 
 
 def _pop_text(data: dict[str, Any], columns: Columns) -> str:

@@ -29,15 +29,12 @@ class _Tree(BaseModel):
 def read(file: File, report: Report) -> Iterator[Document]:
     """Yield the file's one document: its units joined by spaces, each linked to its parent."""
     nodes = records.validate(_Tree, records.parse(file.text())).root
-    text, spans = joined(
-        {i: re.sub(f"{_SENTENCE_END}|\r", "", node.text).strip() for i, node in enumerate(nodes)}
-    )
+    pieces = [re.sub(f"{_SENTENCE_END}|\r", "", node.text).strip() for node in nodes]
+    text, spans = joined(dict(enumerate(pieces)))
     draft = Draft(file.id, text, [node.id for node in nodes], report)
     for i, node in enumerate(nodes):
-        label = ROOT if i == 0 and text[: spans[0][1]] == ROOT else None
-        draft.add_unit(
-            node.id, spans[i], label, {"ends_sentence": True} if _SENTENCE_END in node.text else {}
-        )
+        attributes = {"ends_sentence": True} if _SENTENCE_END in node.text else {}
+        draft.add_unit(node.id, spans[i], ROOT if i == 0 and pieces[i] == ROOT else None, attributes)
         if node.parent != _NO_PARENT:
             draft.add_link(node.id, node.parent, node.relation)
     yield draft.finish()

@@ -83,9 +83,8 @@ def _candidates(files: list[File], format: str | None, report: Report) -> Iterat
     if not any(file.ends_in(suffixes) for file in files) and format:
         suffixes = ("",)  # the user's files have a suffix of their own
     with_text = (".ann", ".ann.json", *(suffixes if format and READERS[format].partner == "*.txt" else ()))
-    texts = {
-        file.partner for file in with_partners({f: "*.txt" for f in files if f.ends_in(with_text)}, files)
-    }
+    annotations = {file: "*.txt" for file in files if file.ends_in(with_text)}
+    texts = {file.partner for file in with_partners(annotations, files)}
     others = defaultdict(list)
     for file in files if format == "text" else (file for file in files if file not in texts):
         if file.ends_in(suffixes):

@@ -58,9 +58,8 @@ def read(file: File, report: Report, given: Columns) -> Iterator[Sheet]:
     for title, grid in grids.items():
         if title in tables:
             start = _header(grid, given)[1]
-            split = (
-                {"split": title.lower()} if tables[1:] and title.lower() in ("train", "dev", "test") else {}
-            )
+            named = len(tables) > 1 and title.lower() in ("train", "dev", "test")
+            split = {"split": title.lower()} if named else {}
             with report.at(grid[start][0]):
                 columns = _columns(grid[start][1], given)
                 rows = [(place, split | row) for place, row in _rows(grid[start:], columns, file, report)]
@@ -94,7 +93,7 @@ def _delimited(file: File, given: Columns) -> _Grid:
             return _header((("", cells) for cells in rows if any(cells)), given)[0]
         return 0
 
-    delimiter = max("\t,;|" if file.ends_in((".tsv",)) else ",;\t|", key=known_columns)
+    delimiter = max("\t,;|", key=known_columns)  # the tab leaves a single column's commas alone
     if not known_columns(delimiter):
         return [(str(file), [line]) for line in file.head()[:1]]  # for the message that lists its headers
     for quotes in ('"', None) if delimiter == "\t" else ('"',):  # many TSV files never quote
@@ -102,7 +101,7 @@ def _delimited(file: File, given: Columns) -> _Grid:
         grid, number = [], 1
         with suppress(csv.Error):
             for cells in reader:
-                if any(cells):
+                if any(cells) and not re.fullmatch(r"```\w*", "".join(cells)):  # as around a pasted table
                     grid.append((f"{file}, line {number}", cells))
                 number = reader.line_num + 1
             return grid
@@ -149,12 +148,13 @@ def _text(cell: Any) -> str:
 def _header(grid: Iterable[tuple[str, list[str]]], given: Columns) -> tuple[int, int]:
     """Return how many known columns the likeliest header names, and its index.
 
-    A header names at least two, unless it is the first row and names the column `text`.
+    A header names at least two, unless it is the first row or a single cell, and names the column `text`.
     """
     best = (0, 0)
     for index, (_, cells) in enumerate(islice(grid, _HEADER_WITHIN)):
         known = (COLUMNS | OTHER_COLUMNS).keys() & _names(cells, given)
-        if len(known) > best[0] and (len(known) > 1 or (index == 0 and "text" in known)):
+        only_text = "text" in known and (index == 0 or len(cells) == 1)
+        if len(known) > best[0] and (len(known) > 1 or only_text):
             best = (len(known), index)
     return best
 
@@ -163,16 +163,16 @@ def _names(cells: list[str], given: Columns) -> list[str]:
     """Return the kit's name for each column that it knows or was given, and the user's for the rest."""
     plain = list(map(_plain, cells))
     names: dict[str | None, str] = {}
-    for column, others in (
-        COLUMNS if "text" in plain or "text" in given else COLUMNS | OTHER_COLUMNS
-    ).items():
+    known = COLUMNS if "text" in plain or "text" in given else COLUMNS | OTHER_COLUMNS
+    for column, others in known.items():
         if column in given:
             names[_plain(column)] = f"original {column}"  # a header of that name is not the one meant
         else:
             names[next((name for name in map(_plain, (column, *others)) if name in plain), None)] = column
     names |= {_plain(str(header)): column for column, header in given.items()}
-    if "unit" not in given and not {"document", "target"} & {names.get(key) for key in plain}:
-        names["id"] = "document" if names.get("id") == "unit" else names.get("id", "id")  # a table of texts
+    has_units = "unit" in given or {"document", "target"} & {names.get(key) for key in plain}
+    if names.get("id") == "unit" and not has_units:
+        names["id"] = "document"  # of a table of texts
     return [names.get(key, cell.strip()) for key, cell in zip(plain, cells, strict=True)]
 
 
@@ -205,7 +205,4 @@ def _rows(grid: _Grid, columns: list[str], file: File, report: Report) -> Iterat
         elif cells != grid[0][1] and any(map(str.strip, cells)):
             if file.value is None:
                 cells = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell, 1) else cell for cell in cells]
-            yield (
-                place,
-                {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell},
-            )
+            yield place, {name: cell for name, cell in zip(columns, cells, strict=False) if name and cell}

@@ -99,16 +99,18 @@ def with_partners(names: dict[File, str], files: list[File]) -> list[File]:
         return path.parent / re.sub(r"(?i)\.txt$|^typesystem\.xml$", lambda part: part[0].lower(), path.name)
 
     by_key = {key(file.path): file for file in files}
-    places = {
-        file: key(file.path.parent / name.replace("*", stem(file.path))) for file, name in names.items()
-    }
-    return [replace(file, partner=by_key.get(place)) for file, place in places.items()]
+    places = {file: file.path.parent / name.replace("*", stem(file.path)) for file, name in names.items()}
+    return [replace(file, partner=by_key.get(key(place))) for file, place in places.items()]
 
 
 def partner_places(path: Path) -> list[Path]:
     """Return where the partner of a file that was named by itself may be."""
     names = (f"{stem(path)}.txt", f"{stem(path)}.TXT", "TypeSystem.xml", "typesystem.xml")
     return [path.parent / name for name in names]
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _reading() -> AbstractContextManager[None]:
@@ -137,7 +139,7 @@ def list_files(path: Path, report: Report, encoding: str | None = None) -> list[
         with report.at(one), _reading():
             if one.is_file():
                 inner = PurePosixPath(path.name or "folder", *one.parts[len(path.parts) :])
-                file = File(inner, str(one), one.stat().st_size, partial(one.open, "rb"), encoding)
+                file = File(inner, str(one), one.stat().st_size, partial(_open, one), encoding)
                 files += _unzipped(file, one != path and one.with_suffix("").is_dir(), report, [])
             elif one == path and not one.exists():
                 raise InputError(f"does not exist.{folders_tried(path)} Check the spelling.")
@@ -168,11 +170,10 @@ def _unzipped(file: File, has_folder: bool, report: Report, sizes: list[int], de
         if not name.endswith("/") and not any(map(_CLUTTER.fullmatch, inner.parts)):
             opener = partial(archive.open, info)
             members.append(File(file.path / inner, f"{file}/{inner}", info.file_size, opener, file.encoding))
-    folders = {member.path.parent for member in members}
-    inside = (
-        _unzipped(one, one.path.with_suffix("") in folders, report, sizes, depth + 1) for one in members
-    )
-    return [one for files in inside for one in files]
+    folders, files = {member.path.parent for member in members}, []
+    for member in members:
+        files += _unzipped(member, member.path.with_suffix("") in folders, report, sizes, depth + 1)
+    return files
 
 
 def unpacked_size(archive: zipfile.ZipFile) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.data.document import RELATED, Document
+from dmon_kit.data.document import RELATED, Document, units_with_links
 from dmon_kit.data.formats import records, sheets
 from dmon_kit.data.formats.draft import Draft
 from dmon_kit.data.formats.losses import Losses
@@ -57,7 +57,7 @@ def plain_id(cell: str) -> str:
 
 
 def _key(row: dict[str, str], column: str) -> str:
-    return plain_id(unicodedata.normalize("NFKC", row.get(column, ""))).casefold()
+    return plain_id(unicodedata.normalize("NFKC", row[column])).casefold() if column in row else ""
 
 
 def _words(cell: str) -> list[str]:
@@ -74,9 +74,7 @@ def _group(sheet: Sheet, report: Report) -> dict[str, list[Row]]:
             if not (id := plain_id(row.get("document", "")) or id):
                 raise InputError("the first row names no document. Fill in its name.")
             if (first := spellings.setdefault(id.casefold(), id)) != id:
-                raise InputError(
-                    f"the documents {show(first)} and {show(id)} differ only in case. Rename one."
-                )
+                raise InputError(f"the ids {show(first)} and {show(id)} differ only in case. Rename one.")
             docs.setdefault(id, []).append((place, row))
     return docs
 
@@ -96,9 +94,8 @@ def _document(id: str, rows: list[Row], labels: set[str], report: Report) -> Doc
             first, cells = units.setdefault(key, (place, {}))
             for column in row.keys() & {"text", "type"}:
                 if row[column].strip() and cells.get(column, row[column]).strip() != row[column].strip():
-                    raise InputError(
-                        f"{show(key)} has another {column} on {first.split(', ')[-1]}. Renumber one."
-                    )
+                    where = first.split(", ")[-1]
+                    raise InputError(f"the unit {show(key)} has another {column} on {where}. Renumber one.")
             cells.update({column: cell for column, cell in row.items() if cell.strip()} | cells)
             links.append((key, (place, row)))
 
@@ -108,12 +105,10 @@ def _document(id: str, rows: list[Row], labels: set[str], report: Report) -> Doc
         text = " ".join(cells["text"].strip() for _, cells in units.values() if "text" in cells)
         units = {key: (place, cells | {"start": "", "end": ""}) for key, (place, cells) in units.items()}
         if all(key.isdecimal() for key in units) and list(units) != sorted(units, key=lambda k: (len(k), k)):
-            report.note(
-                f"the units of {show(id)} are not in the order of their numbers; the rows' order counts."
-            )
+            report.note(f"the units of {show(id)} are not numbered in order; the rows' order counts.")
     if not (units or text or "document_attributes" in whole):
         raise InputError(f"the document {show(id)} has no unit. Fill in the row, or remove it.")
-    draft = Draft(id, text, list(units), report)
+    draft = Draft(id, text, units, report)
 
     for key, (place, row) in links:
         with report.at(place):
@@ -204,16 +199,13 @@ def _write_rows(rows: Iterable[dict[str, Any]], columns: list[str], path: Path) 
 
 
 def _rows(doc: Document, id: str) -> list[dict[str, Any]]:
-    links: list[list[dict[str, Any]]] = [[] for _ in doc.units]
-    for link in doc.links:
-        links[link.source].append(
-            {"target": link.target + 1, "label": link.label, "confidence": link.confidence}
-        )
     rows = []
-    for i, unit in enumerate(doc.units):
-        cells = {"document": id, "unit": i + 1, "text": unit.text, "start": unit.start, "end": unit.end}
-        cells |= {"type": unit.label, "attributes": unit.attributes, "type_confidence": unit.confidence}
-        rows += [cells | link for link in links[i] or [{}]]
+    for i, unit, link in units_with_links(doc):
+        row = {"document": id, "unit": i + 1, "text": unit.text, "start": unit.start, "end": unit.end}
+        row |= {"type": unit.label, "attributes": unit.attributes, "type_confidence": unit.confidence}
+        if link:
+            row |= {"target": link.target + 1, "label": link.label, "confidence": link.confidence}
+        rows.append(row)
     first, *rest = rows or [{"document": id}]
     attributes = doc.attributes if doc.text else records.dump(doc.attributes)  # never a bare row
     return [first | {"document_text": doc.text, "document_attributes": attributes}, *rest]

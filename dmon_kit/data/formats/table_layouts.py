@@ -24,9 +24,7 @@ def read(
         with report.at(sheet.place):
             columns = set(sheet.columns)
             if columns >= {"annotation_id", "annotator"}:
-                raise InputError(
-                    "is Label Studio's CSV export, which drops the relations. Export it as JSON."
-                )
+                raise InputError("is Label Studio's CSV, which drops the relations. Export it as JSON.")
             if columns >= {"pairs", "label"}:
                 report.formats[str(file)] = "table of pairs"
                 yield from _pairs(sheet, report)
@@ -54,9 +52,7 @@ def _texts(sheet: Sheet, report: Report) -> Iterator[Document]:
 
 def _pairs(sheet: Sheet, report: Report) -> Iterator[Document]:
     """Yield a document for each row, which lists its n x n pairs of units and their labels, 0 for none."""
-    cure = (
-        "Give a list of all n x n pairs, each two units with a tab between them, and a list of their labels."
-    )
+    cure = "List all n x n pairs, each as two units with a tab between them, and a label for each."
     for number, (place, row) in enumerate(sheet.rows, 1):
         with report.at(place), library_errors("is no matrix of pairs", cure):
             pairs, labels = ast.literal_eval(row["pairs"]), ast.literal_eval(row["label"])
@@ -112,7 +108,5 @@ def _unit(row: dict[str, str], column: str, doc: Document) -> int:
     cell, n = table.plain_id(row.get(column, "")), len(doc.units)
     if not (cell.isdecimal() and len(cell) < 10 and int(cell) < n):
         cure = "If yours count from 1, subtract 1." if cell == str(n) else "Correct it."
-        raise InputError(
-            f"the {column} {show(cell)} is no unit of {show(doc.id)}, whose units are 0 to {n - 1}. {cure}"
-        )
+        raise InputError(f"the {column} {show(cell)} is no unit of {show(doc.id)} (0 to {n - 1}). {cure}")
     return int(cell)

@@ -82,11 +82,8 @@ def from_label_studio(lines: list[str]) -> bool:
 
 
 def _has_tag(columns: list[str], index: int, token: int) -> bool:
-    return (
-        index != token
-        and 0 <= index <= max(index, token) < len(columns)
-        and bool(_TAG.fullmatch(columns[index]))
-    )
+    present = index >= 0 and max(index, token) < len(columns)
+    return present and index != token and bool(_TAG.fullmatch(columns[index]))
 
 
 def _rows(lines: list[str]) -> list[list[str]]:

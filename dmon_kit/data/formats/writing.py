@@ -45,10 +45,11 @@ def write(
 ) -> None:
     """Do the work of `dk.write`, which adds the writers of pictures."""
     path, losses = as_path(path).resolve(), Losses()
-    if not format and (format := path.suffix[1:] or "brat").lower() not in writers:
-        raise InputError(f"{path}: end the name in .csv or .jsonl, or choose a format: {', '.join(writers)}.")
-    if (format := format.lower()) not in writers:
+    given, format = format, (format or path.suffix[1:] or "brat").lower()
+    if format not in writers and given:
         raise unknown("format", format, writers)
+    if format not in writers:
+        raise InputError(f"{path}: end the name in .csv or .jsonl, or choose a format: {', '.join(writers)}.")
     try:
         earlier = _replaceable(path, format)
         with staged(path, overwrite=overwrite or (path.is_dir() and not earlier), stale=earlier) as draft:

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise
 from pathlib import Path
 
 import jinja2
 
-from dmon_kit.data.document import Document
+from dmon_kit.data.document import Document, passages
 from dmon_kit.data.formats.losses import Losses
 from dmon_kit.views.pictures import graph
 from dmon_kit.views.pictures.text import FORBIDDEN
@@ -24,18 +23,6 @@ def write_page(docs: Iterable[Document], path: Path, losses: Losses) -> None:
     parts = template.generate(docs=list(docs), drawing=_drawing, summary=_summary, **helpers)
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.writelines(FORBIDDEN.sub(" ", part) for part in parts)
-
-
-def passages(doc: Document) -> list[tuple[str, list[int]]]:
-    """Cut the text wherever a unit starts or ends, and name the units that each piece lies in.
-
-    Units may overlap, and JavaScript counts an emoji as two characters, so offsets would not do.
-    """
-    cuts = sorted({0, len(doc.text), *(edge for unit in doc.units for edge in (unit.start, unit.end))})
-    return [
-        (doc.text[start:end], [i for i, unit in enumerate(doc.units) if unit.start <= start < unit.end])
-        for start, end in pairwise(cuts)
-    ]
 
 
 def _drawing(doc: Document, number: int) -> tuple[str, int]:

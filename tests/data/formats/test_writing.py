@@ -1,4 +1,5 @@
 import errno
+import json
 import re
 import tempfile
 import warnings
@@ -167,6 +168,18 @@ def test_overwriting_never_deletes_other_files(tmp_path, put, bare, format, name
     with pytest.raises(dk.InputError, match="exists"):
         dk.write([bare], tmp_path / "out", format, overwrite=True)
     assert mine.read_text() == "precious"
+
+
+def test_the_notebook_never_exports_into_its_input(tmp_path, bare):
+    notebook = json.loads((Path(__file__).parents[3] / "notebooks/10_your_own_data.ipynb").read_bytes())
+    export = "".join(notebook["cells"][-1]["source"])
+    dk.write(bare, tmp_path / "data")
+    names = {"dk": dk, "Path": Path, "predicted": [bare], "source": tmp_path / "data", "texts": None}
+    for folder, overwrite in (("data/test", False), ("data", True)):
+        with pytest.raises(dk.InputError, match="the input"):
+            exec(export, names | {"export": tmp_path / folder, "overwrite": overwrite})
+    exec(export, names | {"export": tmp_path / "data", "overwrite": False})
+    assert dk.read(tmp_path / "data") == dk.read(tmp_path / "data-2") == [bare]
 
 
 @pytest.mark.parametrize("format", FORMATS)
