@@ -87,14 +87,17 @@ def _delimited(file: File, given: Columns) -> _Grid:
     csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))
     lines = list(file.lines())
 
-    def known_columns(delimiter: str) -> int:
-        with suppress(csv.Error):
+    def fit(delimiter: str) -> tuple[int, int]:
+        """Return how many known columns the header has under a delimiter, and how many in all."""
+        with suppress(csv.Error, IndexError):
             rows = csv.reader(lines[:_HEADER_WITHIN], delimiter=delimiter, skipinitialspace=True)
-            return _header((("", cells) for cells in rows if any(cells)), given)[0]
-        return 0
+            grid = [("", cells) for cells in rows if any(cells)]
+            known, index = _header(grid, given)
+            return known, len(grid[index][1])
+        return 0, 0
 
-    delimiter = max("\t,;|", key=known_columns)  # the tab leaves a single column's commas alone
-    if not known_columns(delimiter):
+    delimiter = max("\t,;|", key=fit)  # the tab comes first, since it leaves a single column's commas alone
+    if not fit(delimiter)[0]:
         return [(str(file), [line]) for line in file.head()[:1]]  # for the message that lists its headers
     for quotes in ('"', None) if delimiter == "\t" else ('"',):  # many TSV files never quote
         reader = csv.reader(lines, delimiter=delimiter, quotechar=quotes, skipinitialspace=True, strict=True)
