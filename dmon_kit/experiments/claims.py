@@ -33,7 +33,8 @@ def judge_claims(study: Study) -> pd.DataFrame:
 
     One row of each claim has a `verdict`: the mean with the model that it rests on. Nothing is trained.
     """
-    changed = ", ".join(f"{name} {short(spelt(value))}" for name, value in (study.settings or {}).items())
+    changes = (study.settings or {}) | ({"folds": study.folds} if study.folds else {})
+    changed = ", ".join(f"{name} {short(spelt(value))}" for name, value in changes.items())
     about = DATA["defaults"] | {"profile": study.profile, "changed": changed and f" Changed: {changed}."}
     judge, lines = Judge(study), []
     for section, claims in DATA["claims"].items():
@@ -100,18 +101,18 @@ class Judge:
                 parts.append(part)
         if not parts:
             return [NO_RECORDS | {"published": np.mean(wanted)}]
-        found, paper = effect(parts), float(np.mean([line["published"] for line in lines]))
+        found, paper = effect(parts), float(pd.DataFrame(lines).published.mean())
         dmon = [side.config for side in sides if side.system == "dmon"]
         if dmon and sides[1].system != "dmon" and (excess := found.difference - paper) > SHORTFALL:
             reasons.append(f"{sides[1].variant}: it is {excess:.1f} further below its paper than DMON is.")
-        mean = found._asdict() | {"comparison": "mean", "published": paper, "reasons": sorted(set(reasons))}
+        mean: Values = found._asdict() | {"published": paper, "reasons": sorted(set(reasons))}
         mean["outcome"] = "not tested" if reasons else verdict(found, paper, helps=claim["helps"])
         mean["merit"] = (True, len(parts) > len(wanted) / 2 and found.seeds >= SEEDS, not reasons)
         backbones = " and ".join(dict.fromkeys(short(config["backbone"]) for config in dmon))
         name = model.get("name") or f"{dmon[0]['encoder']} encoder on {backbones}"
         mean["basis"] = f"{name}, {found.seeds} seed{'s' if found.seeds > 1 else ''}"
         mean["basis"] += f", {len(parts)} of {len(wanted)} comparisons" if len(parts) < len(wanted) else ""
-        return [line | {"model": name} for line in [mean, *lines]]
+        return [{"model": name, "comparison": "mean"} | line for line in [mean, *lines]]
 
     def side(self, changes: Values, model: Values, claim: Values) -> tuple[pd.DataFrame, pd.Series]:
         """Return a side's finished runs, and its published score on each of the study's test sets."""
@@ -137,9 +138,8 @@ class Judge:
             rows = rows.assign(dev=rows.groupby("setting").dev.transform("mean"))
             rows = rows[rows.setting.isin(rows.loc[rows.groupby("corpus").dev.idxmax()].setting)]
         else:  # every recorded seed counts, also those beyond the profile's number
-            rows = pd.concat([rows, others[others.setting.isin(rows.setting)]]).drop_duplicates(
-                ["run", "split"]
-            )
+            further = others[others.setting.isin(rows.setting) & ~others.run.isin(rows.run)]
+            rows = pd.concat([rows, further], ignore_index=True)
         rows = rows[rows.groupby(["test_set", "seed"]).run.transform("size") == (self.study.folds or 1)]
         rows["variant"] = rows.groupby("test_set").variant.transform("first")  # however it was asked for
         rows["answers"] = changes.get("answers", "vote")
@@ -152,7 +152,9 @@ class Judge:
         longer = same[(same.recipe == first.recipe) & (same.epochs > first.epochs)]
         longest = longer[longer.epochs == longer.epochs.max()].drop_duplicates("run")
         if (gain := longest.dev.mean() - rows.dev.mean()) > NEGLIGIBLE:
-            epochs = f"from {first.epochs:.0f} to {longest.epochs.max():.0f} epochs"
+            epochs = (
+                f"from {first.epochs:.0f} to {longest.epochs.max():.0f} epochs (longer runs: {len(longest)})"
+            )
             return [f"{first.variant}: on {first.corpus}, dev rises by {gain:.1f} {epochs}."]
         return []
 

@@ -128,7 +128,7 @@ def test_without_records_every_claim_is_not_tested_but_has_its_published_effect(
     assert set(findings.verdict) == {"not tested"} and findings.claim.is_unique
     assert findings.set_index("claim").published["DMON beats AMPERE++"] == pytest.approx(5.04)
     report = dk.views.write_report(study, findings)
-    assert "none holds" in report and "pooling pooler" in report and "nan" not in report.split()
+    assert "decide none" in report and "pooling pooler" in report and "nan" not in report.split()
     assert all((results / "paper" / link).is_file() for link in re.findall(r"\]\((.+?)\)", report))
 
 
