@@ -108,7 +108,5 @@ def test_the_paper_profile_runs_with_a_stand_in_backbone(sample, tiny_backbone, 
     table = next(results.glob("paper/tables/table4_few_*.md")).read_text()
     assert "DMON (pair encoder)" in table
     assert "not run" not in table
-    assert (
-        "± "
-        in next(results.glob("paper/REPORT_few_*.md")).read_text().partition("| The towers help |")[2][:20]
-    )
+    report = next(results.glob("paper/REPORT_few_*.md")).read_text()
+    assert "pair encoder on tiny-bert" in report.partition("| The towers help |")[2].splitlines()[0]

@@ -4,20 +4,18 @@ import json
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dmon_kit.baselines.llm.settings import OPENAI
 from dmon_kit.common.errors import InputError
+from dmon_kit.common.settings import Values
 from dmon_kit.experiments import published
 from dmon_kit.experiments.labels import short, spelt
 from dmon_kit.experiments.results import record_of, reported
 from dmon_kit.experiments.statistics import NEGLIGIBLE, Effect, contrasts, effect
 from dmon_kit.experiments.studies import Study
-
-Values = dict[str, Any]
 
 DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 SHORTFALL = 5.0  # points: by how much more than DMON a fair opponent may miss its published score
