@@ -21,6 +21,7 @@ test-all: $(INSTALLED)  ## the slow checks: every notebook, the manual, the brow
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m slow --durations=10
 
 redraw: $(INSTALLED)  ## redraw results/cpu from its records, and store the notebooks with fresh outputs
+	$(BIN)/python scripts/reserve_names.py
 	$(BIN)/dmon reproduce --profile cpu --no-train
 	$(BIN)/dmon reproduce 00 --profile demo
 	$(BIN)/python scripts/store_outputs.py

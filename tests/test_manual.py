@@ -37,23 +37,21 @@ def test_examples_run(page, tmp_path, monkeypatch, shared_results):
 
 
 def first_table(page):
-    """Return the cells of a Markdown page's first table by (system, source) and column."""
+    """Return the lines of a Markdown page's first table, each as its cells, and the headings first."""
     lines = re.search(r"(^\|.*\n)+", page.read_text("utf-8"), re.MULTILINE)[0].splitlines()
     header, _, *rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
-    return {tuple(row[:2]): dict(zip(header, row, strict=True)) for row in rows}
+    return [header, *rows]
 
 
 @pytest.mark.parametrize(
-    ("test_set", "table", "column"),
-    [
-        ("Neoplasm", "table1", "Neoplasm F1"),
-        ("Glaucoma", "table1", "Glaucoma F1"),
-        ("Mixed", "table1", "Mixed F1"),
-        ("CDCP", "table3", "F1"),
-        ("SciDTB", "table2", "F1"),
-    ],
+    ("test_set", "table"),
+    [("Neoplasm", 1), ("Glaucoma", 1), ("Mixed", 1), ("SciDTB", 2), ("CDCP", 3)],
 )
-def test_the_headline_scores_are_those_of_the_committed_tables(test_set, table, column):
-    committed = first_table(ROOT / f"results/cpu/tables/{table}.md")
-    headline = {row: cells[test_set] for row, cells in first_table(ROOT / "README.md").items()}
-    assert headline == {row: committed[row][column] if row in committed else "not run" for row in headline}
+def test_the_headline_scores_are_those_of_the_committed_tables(test_set, table):
+    header, *lines = first_table(ROOT / f"results/cpu/tables/table{table}.md")
+    ours = header.index(test_set)
+    committed = {(line[0], "ours"): line[ours] for line in lines}
+    committed["DMON", "published"] = next(line[ours + 1] for line in lines if line[0].startswith("DMON"))
+    header, *lines = first_table(ROOT / "README.md")
+    headline = {tuple(line[:2]): line[header.index(test_set)] for line in lines}
+    assert headline == {row: committed.get(row, "not run") for row in headline}

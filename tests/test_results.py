@@ -1,6 +1,8 @@
 """The committed tables and report are what the committed records give, and the tables compile."""
 
+import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -9,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from dmon_kit.views.file_names import RESERVED
 from dmon_kit.views.table import Score, Table
 
 COMMITTED = Path(__file__).parents[1] / "results/cpu"
@@ -30,6 +33,12 @@ def test_text_stays_text_in_every_table_format():
 
 
 @pytest.mark.slow
+def test_the_reserved_names_are_for_the_rows_that_the_notebooks_draw():
+    script = runpy.run_path(COMMITTED.parents[1] / "scripts/reserve_names.py")
+    assert script["reserved_names"]() == json.loads(RESERVED.read_bytes()), "Run: make redraw"
+
+
+@pytest.mark.slow
 def test_everything_redraws_from_the_records_without_corpus_torch_or_network(tmp_path, results):
     for kind in ("runs", "search"):
         if (COMMITTED / kind).exists():
@@ -38,7 +47,11 @@ def test_everything_redraws_from_the_records_without_corpus_torch_or_network(tmp
     for name in ("torch", "transformers", "sklearn", "openai"):
         (tmp_path / f"{name}.py").write_text(f"raise RuntimeError('Redrawing imports {name}.')")
     command = [sys.executable, "-m", "dmon_kit.cli", "reproduce", "--profile", "cpu", "--no-train"]
-    env = os.environ | empty | {"HF_HUB_OFFLINE": "1", "PYTHONPATH": str(tmp_path)}
+    env = (
+        os.environ
+        | empty
+        | {"HF_HUB_OFFLINE": "1", "PYTHONPATH": f"{tmp_path}{os.pathsep}{COMMITTED.parents[1]}"}
+    )
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -48,7 +61,7 @@ def test_everything_redraws_from_the_records_without_corpus_torch_or_network(tmp
         }
         return texts, sorted(path.name for path in folder.glob("figures/*"))
 
-    assert outputs(results / "cpu") == outputs(COMMITTED), "Run: dmon reproduce --profile cpu --no-train"
+    assert outputs(results / "cpu") == outputs(COMMITTED), "Run: make redraw"
 
 
 @pytest.mark.slow

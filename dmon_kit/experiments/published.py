@@ -57,6 +57,15 @@ def ablation(row: pd.Series) -> pd.Series:
     return found[(found.name == "DMON") | found.source.isin(ABLATION_TABLES)].set_index("test_set").macro_f1
 
 
+def beside(rows: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+    """Add to each row of scores, as columns "published X", the row of `theirs` that it stands for."""
+    firsts = rows.drop_duplicates("variant").iterrows()
+    pairs = [(row.variant, k) for _, row in firsts for k in counterparts(row).index if k in theirs.index]
+    found = theirs.loc[[k for _, k in pairs]]
+    found = found.add_prefix("published ").set_index([pd.Index([name for name, _ in pairs]), found.test_set])
+    return rows.join(found.reindex([*zip(rows.variant, rows.test_set, strict=True)]).set_axis(rows.index))
+
+
 def _as_text(setting: Any) -> str:
     """Spell a setting as the file does: 13.0 is "13", and a backbone goes without its owner."""
     return "none" if pd.isna(setting) else str(setting).removesuffix(".0").rpartition("/")[2]

@@ -15,20 +15,21 @@ from dmon_kit.views.table import Score, Table
 
 def score_table(run: pd.DataFrame | Record) -> Table:
     """Return each split's scores, and the macro-F1 that each tower would have had alone."""
-    record = _record(run)
+    record, caption = _record_and_caption(run)
     frame = pd.DataFrame(record.metrics).T
     for name, tower in record.towers.items():
         frame[f"{name} tower"] = pd.DataFrame(tower.metrics).T.macro_f1
-    return Table(_summary(record), frame.map(Score, na_action="ignore").reset_index(names="Split"))
+    return Table(caption, frame.map(Score, na_action="ignore").reset_index(names="Split"))
 
 
 @styled
 def learning_curves(run: pd.DataFrame | Record) -> Plot:
     """Draw the losses and the dev score after each epoch."""
-    record, plot = _record(run), Plot(PAGE * 0.8, 2.1)
+    record, caption = _record_and_caption(run)
+    plot = Plot(PAGE * 0.8, 2.1)
+    plot.stamp(caption)
     if not record.curve:
         plot.text(0.5, 0.5, "This system is not trained in epochs.", color=GREY, ha="center")
-        plot.stamp(_summary(record))
         return plot
     losses, scores = plot.subplots(1, 2)
     curve = pd.DataFrame(record.curve)
@@ -41,14 +42,13 @@ def learning_curves(run: pd.DataFrame | Record) -> Plot:
         ax.set(xlabel="Epoch", ylabel=name)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.legend()
-    plot.stamp(_summary(record))
     return plot
 
 
 @styled
 def confusion_matrices(run: pd.DataFrame | Record) -> Plot:
     """Draw each split's cells by gold and predicted label, shaded by their share of the gold label."""
-    record = _record(run)
+    record, caption = _record_and_caption(run)
     side = max(1.7, 0.4 * len(record.labels))
     plot = Plot(side * len(record.counts) + 0.5, side + 0.4)
     axes = plot.subplots(1, len(record.counts), squeeze=False, sharey=True)[0]
@@ -60,26 +60,22 @@ def confusion_matrices(run: pd.DataFrame | Record) -> Plot:
         ax.set(title=f"{split}\n{record.metrics[split]['macro_f1']:.1f} macro-F1", xlabel="Predicted")
         ax.tick_params(length=0, labelsize=7)
     axes[0].set_ylabel("Gold")
-    plot.stamp(f"Cells counted; darker is a larger share of the gold row. {_summary(record)}")
+    plot.stamp(f"Cells counted; darker is a larger share of the gold row. {caption}")
     return plot
 
 
-def _record(run: pd.DataFrame | Record) -> Record:
-    if isinstance(run, Record):
-        return run
-    if run.run.nunique() != 1:
+def _record_and_caption(run: pd.DataFrame | Record) -> tuple[Record, str]:
+    if not isinstance(run, Record) and run.run.nunique() != 1:
         raise InputError(f"These rows are of {run.run.nunique()} runs. Select one, such as by its seed.")
-    return record_of(run.iloc[0])
-
-
-def _summary(record: Record) -> str:
-    config = record.config
+    record = run if isinstance(run, Record) else record_of(run.iloc[0])
     facts = {
         "Profile": record.profile,
-        "Backbone": short(config.get("backbone") or ""),
-        "Encoder": config.get("encoder"),
+        "Backbone": short(record.config.get("backbone") or ""),
+        "Encoder": record.config.get("encoder"),
         "Precision": record.environment.get("precision"),
     }
-    known = " ".join(f"{name}: {value}." for name, value in facts.items() if value)
-    name = label(record)
-    return f"{name} on {config['corpus']}. {known} One seed ({config['seed']})."
+    known = " ".join(f"{fact}: {value}." for fact, value in facts.items() if value)
+    return (
+        record,
+        f"{label(record)} on {record.config['corpus']}. {known} One seed ({record.config['seed']}).",
+    )

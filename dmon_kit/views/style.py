@@ -3,10 +3,8 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -15,17 +13,15 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from dmon_kit.common.files import staged
+from dmon_kit.views.file_names import destination, fingerprint
 from dmon_kit.views.pictures import colours as palette
 from dmon_kit.views.pictures.text import fonts_for
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 COLUMN, PAGE = 3.3, 6.9  # widths in inches
+CELL = 930  # pixels: the width of a notebook's cell on a laptop
 PALETTE, GREY = palette.PALETTE, palette.GREY
 BLUE, VERMILION, GREEN, ORANGE, SKY, PURPLE = PALETTE
 
@@ -44,17 +40,7 @@ RC: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "dmon_kit",
 }
-
-
-def styled(draw: Callable[P, T]) -> Callable[P, T]:
-    """Run a drawing function in the kit's style, leaving the user's own style alone."""
-
-    @wraps(draw)
-    def in_style(*args: P.args, **kwargs: P.kwargs) -> T:
-        with mpl.rc_context(RC):
-            return draw(*args, **kwargs)
-
-    return in_style
+styled = mpl.rc_context(RC)  # decorates a function that draws, and leaves the user's own style alone
 
 
 def heatmap(
@@ -66,17 +52,8 @@ def heatmap(
     mesh = ax.pcolormesh(*edges, values, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=0.6)
     for (i, j), text in np.ndenumerate(np.asarray([] if texts is None else texts)):
         *colour, alpha = mesh.cmap(values[i, j])
-        dark = alpha == 1 and sum(colour) < 1.7
-        ax.text(
-            j,
-            i,
-            text,
-            ha="center",
-            va="center",
-            size=size,
-            color="white" if dark else "black",
-            in_layout=False,
-        )
+        ink = "white" if alpha == 1 and sum(colour) < 1.7 else "black"
+        ax.text(j, i, text, ha="center", va="center", size=size, color=ink, in_layout=False)
     ax.set(
         aspect="equal", xticks=range(values.shape[1]), yticks=range(values.shape[0]), ylim=edges[1][[-1, 0]]
     )
@@ -88,16 +65,18 @@ class Plot(Figure):
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height), layout="constrained")
-        self._bounds: Bbox | None = None
         self._rendered: dict[tuple[str, int], bytes] = {}
+        self.fingerprint = ""
 
-    def stamp(self, text: str) -> None:
-        """Say below the figure what it was measured on."""
+    def stamp(self, text: str, rows: Any = None) -> None:
+        """Say below the figure what it was measured on. `rows` are the scores that it shows, if any."""
+        self.fingerprint = fingerprint(text, rows)
         lines = textwrap.fill(text, int(self.get_figwidth() * 21))
         self.text(0.0, -0.01, lines, fontsize=6, color=GREY, va="top")
 
     def save(self, stem: str | Path) -> "Plot":
-        """Write `stem`.png and `stem`.pdf."""
+        """Write `stem`.png and `stem`.pdf, or choose another name if other rows have that one."""
+        stem = destination(stem, self.fingerprint, "png")
         for kind in ("png", "pdf"):
             with staged(Path(f"{stem}.{kind}"), overwrite=True) as draft:
                 draft.write_bytes(self.render(kind))
@@ -116,25 +95,19 @@ class Plot(Figure):
         """Return the figure as "png", "pdf" or "svg". Undated, a redrawn file does not change."""
         with warnings.catch_warnings():  # `draw` warns of all such characters at once, and names the cure
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            return self._render(kind, dpi)
-
-    def _render(self, kind: str, dpi: int) -> bytes:
-        if self.stale or self._bounds is None:  # laying out costs more than drawing, so it is done once
-            self.draw_without_rendering()
-            self._bounds, self._rendered = self.get_tightbbox().padded(0.1), {}
-        if (kind, dpi) not in self._rendered:
-            undated: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind, {})
-            stream, engine = io.BytesIO(), self.get_layout_engine()
-            self.set_layout_engine(None)
-            try:
-                self.savefig(stream, format=kind, dpi=dpi, bbox_inches=self._bounds, metadata=undated)
-            finally:
+            if self.stale or not self._rendered:  # laying out costs more than drawing, so it is done once
+                self.draw_without_rendering()
+                self._bounds, self._rendered = self.get_tightbbox().padded(0.1), {}
+            if (kind, dpi) not in self._rendered:
+                undated: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+                stream, facts = io.BytesIO(), undated.get(kind, {"Rows": self.fingerprint})
+                engine = self.get_layout_engine()
+                self.set_layout_engine(None)
+                self.savefig(stream, format=kind, dpi=dpi, bbox_inches=self._bounds, metadata=facts)
                 self.set_layout_engine(engine)
-            self._rendered[kind, dpi], self.stale = stream.getvalue(), False
+                self._rendered[kind, dpi], self.stale = stream.getvalue(), False
         return self._rendered[kind, dpi]
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         """Show the picture that `save` writes, at 130 pixels an inch."""
-        png = self.render("png")
-        assert self._bounds is not None
-        return png, {"width": round(130 * self._bounds.width)}
+        return self.render("png"), {"width": min(round(130 * self._bounds.width), CELL)}

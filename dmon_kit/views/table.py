@@ -3,16 +3,18 @@
 import html
 import re
 import statistics
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
 from dmon_kit.common.files import write_text
+from dmon_kit.views.file_names import destination, fingerprint
 
 NOT_RUN = "not run"
+BRIEF = {"(published)": "Published", "(difference)": "Diff."}  # how "X (published)" is headed beside X
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Score:
     mean: float
     spread: float | None = None
     digits: int = 1
+    signed: bool = False  # a difference, which shows its "+" too
 
     @classmethod
     def of(cls, values: Iterable[float]) -> "Self | str":
@@ -32,14 +35,7 @@ class Score:
 
     def __str__(self) -> str:
         spread = "" if self.spread is None else f" ± {self.spread:.{self.digits}f}"
-        return f"{self.mean:.{self.digits}f}{spread}"
-
-
-def summarised(rows: pd.DataFrame, by: list[str], scores: Mapping[str, Any]) -> pd.DataFrame:
-    """Return a line for each group of `rows`: its number of seeds, then a `Score` for each of `scores`."""
-    rows = rows.assign(Seeds=rows.seed.where(rows.macro_f1.notna()), **scores)
-    how = {"Seeds": "nunique"} | dict.fromkeys(scores, Score.of)
-    return rows.groupby(by, sort=False).agg(how).astype(object).reset_index()
+        return f"{self.mean:{'+' if self.signed else ''}z.{self.digits}f}{spread}"
 
 
 @dataclass
@@ -49,12 +45,15 @@ class Table:
     caption: str
     frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
+    rows: pd.DataFrame | None = None  # the scores that it shows
 
     def __post_init__(self) -> None:
         self.frame = self.frame.reset_index(drop=True).astype(object)
+        self.fingerprint = fingerprint(self.caption, self.rows)
 
     def save(self, stem: str | Path) -> Self:
-        """Write `stem`.csv, `stem`.md and `stem`.tex."""
+        """Write `stem`.csv, `stem`.md and `stem`.tex, or choose another name if other rows have that one."""
+        stem = destination(stem, self.fingerprint, "tex")
         for suffix, text in {"csv": self.csv(), "md": self.markdown(), "tex": self.latex()}.items():
             write_text(Path(f"{stem}.{suffix}"), text)
         return self
@@ -81,7 +80,7 @@ class Table:
     def latex(self) -> str:
         sides = "".join("r" if numeric else "l" for numeric in self._numeric())
         lines = [
-            r"% Needs \usepackage{booktabs,adjustbox}.",
+            rf"% Needs \usepackage{{booktabs,adjustbox}}. Fingerprint of the rows: {self.fingerprint}.",
             r"\begin{table*}\centering\small\begin{adjustbox}{max width=\textwidth}",
             self._text(_latex_text).to_latex(index=False, column_format=sides).strip(),
             r"\end{adjustbox}",
@@ -92,19 +91,24 @@ class Table:
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
-        with pd.option_context("display.max_colwidth", None):
-            body = re.sub(r"\n *", "", self._text(str).to_html(index=False, border=0))
-        page = f"<p>{html.escape(self.caption)}</p>{body}<ul>{notes}</ul>"
+        text = self._text(html.escape).replace({" ± ": "&nbsp;±&nbsp;", "([_/])": r"\1<wbr>"}, regex=True)
+        sides = ["" if numeric else ' style="text-align:left"' for numeric in self._numeric()]
+
+        def line(tag: str, cells: Iterable[str]) -> str:
+            parts = (f"<{tag}{side}>{cell}</{tag}>" for side, cell in zip(sides, cells, strict=True))
+            return f"<tr>{''.join(parts)}</tr>"
+
+        body = "".join(line("td", cells) for cells in text.to_numpy())
+        table = f"<table><thead>{line('th', text.columns)}</thead><tbody>{body}</tbody></table>"
+        page = f"<p>{html.escape(self.caption)}</p>{table}<ul>{notes}</ul>"
         return re.sub(r"[$\\]", r"<span>\g<0></span>", page)  # or MathJax would typeset what lies between two
 
     def __repr__(self) -> str:
         return self.markdown()
 
     def _text(self, escape: Callable[[str], str]) -> pd.DataFrame:
-        cells = [
-            ["" if pd.isna(cell) else escape(str(cell)) for cell in line] for line in self.frame.to_numpy()
-        ]
-        return pd.DataFrame(cells, columns=list(map(escape, self.frame.columns)), dtype=object)
+        text = self.frame.map(lambda cell: "" if pd.isna(cell) else escape(str(cell)))
+        return text.astype(object).rename(columns=lambda name: escape(BRIEF.get(name.split(" ")[-1], name)))
 
     def _numeric(self) -> list[bool]:
         return [any(isinstance(cell, Score | int) for cell in cells) for _, cells in self.frame.items()]

@@ -1,26 +1,20 @@
 """Tables 1 to 6 of the DMON paper, ours beside the published, and the corpora behind them."""
 
-from itertools import product
-
 import pandas as pd
 
 from dmon_kit.experiments import published
 from dmon_kit.experiments.studies import Study
-from dmon_kit.views.captions import labelled, precision_notes, profile_of, provenance, seeds_done, spread
-from dmon_kit.views.table import NOT_RUN, Score, Table, summarised
+from dmon_kit.views.captions import labelled, provenance, published_notes, score_notes, seeds_done
+from dmon_kit.views.table import NOT_RUN, Score, Table
 
-HEADINGS = {
-    "macro_f1": "F1",
-    "full_f1": "full F1",
-    "uas": "UAS",
-    "las": "LAS",
-    "central_claim": "central claim",
+OTHER_SCORES = {"Full F1": "full_f1", "UAS": "uas", "LAS": "las", "Central claim": "central_claim"}
+TYPE_NOTES = {
+    "abstrct": "Type F1 is the mean over the units' types, with major claims counted as claims.",
+    "cdcp": 'Type F1 is the mean over five types. The one unit of the type "reference" is worth 20 points.',
 }
-HEADINGS |= dict.fromkeys(["type_f1", "type_f1_merged"], "type F1")
 COMPARABILITY = (
-    "Published DMON scores are means of five seeds with (Bio)LinkBERT and the pair encoder. The paper's "
-    "code picks the epoch on the files that it reports, and lacks some AbstRCT links; ours picks it on dev "
-    "and reads every link."
+    "The published DMON has the pair encoder and (Bio)LinkBERT. Its code picks the epoch on the files that "
+    "it reports, and lacks some AbstRCT links. We pick the epoch on dev, and read every link."
 )
 
 
@@ -37,98 +31,90 @@ def corpora_table(study: Study) -> Table:
                 | {"Over 13 units": sum(n > 13 for n in sizes)}
             )
     note = 'Labels include "none". Cells are all n x n pairs. The paper crops documents over 13 units.'
-    return Table(f"The corpora. Profile: {study.profile}.", pd.DataFrame(lines), [note])
+    frame = pd.DataFrame(lines)
+    return Table(f"The corpora {', '.join(frame.Corpus.unique())}. Profile: {study.profile}.", frame, [note])
 
 
 def main_tables(scores: pd.DataFrame, *, all_published: bool = False) -> dict[str, Table]:
-    """Return a table for each corpus, by file name: Tables 1 to 3, and `main_<corpus>` for any other.
+    """Return two tables for each corpus, by file name: its macro-F1, and with "_classes" its other scores.
 
-    With `all_published`, a corpus of the paper's that has no row still gets its published ones.
+    The paper's are "table1" to "table3", and any other is `main_<corpus>`. With `all_published`, a corpus of
+    the paper's that has no row still gets its published scores.
     """
-    rows, tables = labelled(scores), {}
-    rows = rows.sort_values("system", key=lambda names: pd.Series(pd.factorize(names)[0]), kind="stable")
-    for corpus in published.MAIN_TABLES if all_published else ():
-        caption = f"Published F1 on {corpus}, which this study does not run. {profile_of(rows)}"
-        tables[f"table{published.MAIN_TABLES[corpus][-1]}"] = Table(
-            caption, _published(corpus), _cautions(corpus)
-        )
-    for corpus, ours in rows.groupby("corpus", sort=False):
-        the_papers = ours.test_set.isin(published.TEST_SETS.values()).all()
-        name = f"table{published.MAIN_TABLES[corpus][-1]}" if the_papers else f"main_{corpus}"
-        tables[name] = _main(ours, corpus, the_papers=the_papers)
+    rows, tables = together(labelled(scores), "system"), {}
+    for corpus in dict.fromkeys([*(published.MAIN_TABLES if all_published else ()), *rows.corpus]):
+        ours = rows[rows.corpus == corpus]
+        the_papers = ours.test_set.isin(published.TEST_SETS.values()).all()  # not folds, or another protocol
+        source = published.MAIN_TABLES.get(corpus) if the_papers else None
+        theirs = published.figures()[published.figures().source == source]
+        lines = published.beside(ours, theirs)
+        lacking = theirs[~theirs.name.isin(lines["published name"])]
+        lacking = lacking.add_prefix("published ").assign(label=lacking.name, test_set=lacking.test_set)
+        lines = pd.concat([lines, lacking], ignore_index=True)
+        place = lines["published name"].map({name: k for k, name in enumerate(theirs.name.unique())})
+        lines = lines.loc[place.groupby(lines.label).transform("min").sort_values(kind="stable").index]
+
+        name = f"table{source[-1]}" if source else f"main_{corpus}"
+        notes = [*score_notes(ours), *([COMPARABILITY] if source else []), *published_notes(lines)]
+        tables[name] = Table(f"Macro-F1 on {corpus}. {provenance(ours)}", _macro_f1(lines), notes, ours)
+        caption, frame = f"Each class's F1 on {corpus}. {provenance(ours)}", _classes(lines, corpus)
+        notes = [notes[0], TYPE_NOTES[corpus]] if "Type F1" in frame and corpus in TYPE_NOTES else notes[:1]
+        tables[f"{name}_classes"] = Table(caption, frame, notes, ours)
     return tables
 
 
-def _main(rows: pd.DataFrame, corpus: str, *, the_papers: bool) -> Table:
-    scored = [name for name in rows if rows[name].notna().any()]
-    classes = sorted((name for name in scored if name.startswith("f1_")), key=lambda name: name == "f1_none")
-    metrics = [*(_figures(corpus).filter(regex="f1$|^f1") if the_papers else ["macro_f1", *classes])]
-    metrics += ["central_claim"] * (not the_papers and "central_claim" in scored)
-    types = "type_f1_merged" if the_papers and corpus == "abstrct" else "type_f1"
-    metrics += [name for name in ("uas", "las", types) if name in scored]
-    values, several = rows.reindex(columns=metrics), rows.test_set.nunique() > 1
-    columns = {
-        _heading(name if several else "", metric): values[metric].where(rows.test_set == name)
-        for name, metric in product(rows.test_set.unique(), metrics)
-    }
-    frame = summarised(rows, ["label"], columns).rename(columns={"label": "System"})
-    typed = [name for name in columns if name.endswith(HEADINGS[types])]
-    frame[typed] = frame[typed].mask(frame[typed] == NOT_RUN)  # most systems predict none
-    frame.insert(1, "Source", "ours")
-    frame = pd.concat([frame, _published(corpus)]) if the_papers else frame
-    notes = [spread(rows), *precision_notes(rows), *(_cautions(corpus) if the_papers else [])]
-    if types in scored:
-        merged = ", with major claims counted as claims" * (types != "type_f1")
-        notes.append(f"Type F1 is the mean over the units' types{merged}, where a system predicts them.")
-    return Table(f"Macro-F1 (F1) and each class's F1 on {corpus}. {provenance(rows)}", frame, notes)
+def _macro_f1(lines: pd.DataFrame) -> pd.DataFrame:
+    for name, own in lines.groupby("test_set"):
+        lines = lines.assign(**{name: own.macro_f1, f"published {name}": own["published macro_f1"]})
+    return summarised(lines, {name: name for name in lines.test_set.unique()}, by_test_set=False)
 
 
-def _heading(test_set: str, metric: str) -> str:
-    return f"{test_set} {HEADINGS.get(metric, metric.removeprefix('f1_') + ' F1')}".strip()
-
-
-def _figures(corpus: str) -> pd.DataFrame:
-    rows = published.figures()[published.figures().source == published.MAIN_TABLES[corpus]]
-    return rows.dropna(axis="columns", how="all")
-
-
-def _published(corpus: str) -> pd.DataFrame:
-    rows = _figures(corpus).set_index("name")
-    columns = {
-        _heading(name if rows.test_set.nunique() > 1 else "", metric): own[metric]
-        for name, own in rows.groupby("test_set", sort=False)
-        for metric in rows.filter(regex="f1$|^f1")
-    }
-    frame = pd.DataFrame(columns, rows.index.unique()).map(Score, na_action="ignore", digits=2)
-    frame.insert(0, "Source", "published")
-    return frame.reset_index(names="System")
-
-
-def _cautions(corpus: str) -> list[str]:
-    return [COMPARABILITY, *(_figures(corpus).name + ": " + _figures(corpus).note).unique()]
+def _classes(lines: pd.DataFrame, corpus: str) -> pd.DataFrame:
+    scored = {name.removeprefix("published ") for name in lines.dropna(axis="columns", how="all")}
+    classes = sorted((name for name in scored if name.startswith("f1_")), key=lambda c: (c == "f1_none", c))
+    columns = {f"{name.removeprefix('f1_')} F1": name for name in classes} | OTHER_SCORES
+    columns["Type F1"] = "type_f1_merged" if corpus == "abstrct" else "type_f1"
+    frame = summarised(lines, {heading: name for heading, name in columns.items() if name in scored})
+    return frame.loc[:, ~frame.columns.str.endswith("(difference)")].drop(columns="Seeds")
 
 
 def ablation_table(scores: pd.DataFrame, title: str = "Variants") -> Table:
-    """Return macro-F1 on each test set, as in Tables 4 to 6, with any published row below ours."""
+    """Return macro-F1 on each test set, as in Tables 4 to 6, with any published score below ours."""
     rows, lines = labelled(scores), []
     for label, own in rows.groupby("label", sort=False):
-        ours = own.groupby("test_set", sort=False).macro_f1.agg(Score.of)
-        lines.append({"Model": label, "Source": "ours", "Seeds": seeds_done(own) or NOT_RUN, **ours})
-        theirs = {
-            name: Score(v, digits=2) for name, v in published.ablation(own.iloc[0]).items() if name in ours
-        }
-        if theirs:
-            lines.append(
-                {
-                    "Model": label.replace(f" ({own.encoder.iloc[0]} encoder)", ""),
-                    "Source": "published",
-                    **theirs,
-                }
-            )
+        ours = own.groupby("test_set", sort=False).macro_f1
+        lines.append({"Model": label, "Source": "ours", "Seeds": seeds_done(own), **ours.agg(Score.of)})
+        if len(theirs := published.ablation(own.iloc[0]).filter(own.test_set.unique())):
+            lines.append({"Source": "published", **theirs.map(Score, digits=2)})
+        if len(differences := (ours.mean() - theirs).dropna()):
+            lines.append({"Source": "difference", **differences.map(Score, signed=True)})
     frame = pd.DataFrame(lines, columns=["Model", "Source", "Seeds", *rows.test_set.unique()])
-    notes = [
-        spread(rows),
-        *precision_notes(rows),
-        *([COMPARABILITY] if "published" in set(frame.Source) else []),
-    ]
-    return Table(f"{title}: macro-F1. {provenance(rows)}", frame, notes)
+    notes = [*score_notes(rows), COMPARABILITY] if "published" in set(frame.Source) else score_notes(rows)
+    return Table(f"{title}: macro-F1. {provenance(rows)}", frame, notes, rows)
+
+
+def summarised(rows: pd.DataFrame, scores: dict[str, str], *, by_test_set: bool = True) -> pd.DataFrame:
+    """Return a line for each label, and for each of several test sets. `scores` maps headings to columns.
+
+    Where a score X has a column "published X" beside it, that is shown too, with ours less the published.
+    """
+    by = {"label": "System"}
+    if by_test_set and rows.test_set.nunique() > 1:
+        rows, by = together(rows, "test_set"), {"test_set": "Test set"} | by
+    rows = rows.reindex(columns=[*dict.fromkeys([*rows, *scores.values()])])
+    groups = rows.assign(seed=rows.seed.where(rows.macro_f1.notna())).groupby(list(by), sort=False)
+    seeds = groups.seed.nunique()
+    columns = {"Seeds": seeds.astype(object).where(seeds > 0)}
+    for heading, name in scores.items():
+        ours = groups[name].agg(Score.of)
+        columns[heading] = ours.mask((ours == NOT_RUN) & (seeds > 0))  # a finished run may lack a score
+        if f"published {name}" in rows and len(theirs := groups[f"published {name}"].first().dropna()):
+            differences = (groups[name].mean() - theirs).dropna()
+            columns[f"{heading} (published)"] = theirs.map(Score, digits=2 if any(theirs % 1) else 0)
+            columns[f"{heading} (difference)"] = differences.map(Score, signed=True)
+    return pd.DataFrame(columns, seeds.index).reset_index(names=list(by.values()))
+
+
+def together(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Put the rows that share a value of `column` behind the first of them."""
+    return rows.iloc[pd.factorize(rows[column])[0].argsort(kind="stable")]

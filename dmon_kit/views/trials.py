@@ -1,19 +1,17 @@
-"""The tables of what each change to dmon-plus added, on dev and on folds of train and dev."""
+"""The tables of what each change to a system added, on dev and on folds of train and dev."""
 
+import json
+from collections.abc import Iterator
+from statistics import mode
 from typing import Any
 
 import pandas as pd
 
-from dmon_kit.dmon.settings import RelationSettings
-from dmon_kit.experiments.labels import differences, short
-from dmon_kit.experiments.profiles import TRIALS_START
-from dmon_kit.experiments.results import record_of
+from dmon_kit.experiments.labels import short, spelt
 from dmon_kit.views.captions import profile_of
 from dmon_kit.views.table import Score, Table
 
-Changes = frozenset[tuple[str, str]]  # each changed setting, with its value
-NO_CHANGE: Changes = frozenset()
-
+SHOWN = ("backbone", "encoder", "margin", "layout", "frozen_layers", "epochs")  # of the start
 REMOVED = {
     "averaging": "a running mean of the weights over that many epochs",
     "context": "a Bi-LSTM over the unit vectors",
@@ -28,97 +26,54 @@ REMOVED = {
 }
 
 
-def search_table(scores: pd.DataFrame, start: dict[str, Any] = TRIALS_START) -> Table:
-    """Return a line for each recipe tried, with its gain over the settings `start` on the same seeds."""
-    trials = scores[(scores.split == "dev") & ~scores.run.isin(scores.run[scores.split != "dev"])]
-    changes = _changes(trials, start)
-    trials = trials.assign(Change=[_spelt(one) for one in changes])
-    runs = trials.set_index(["corpus", "seed"])
-    first = runs[runs.Change == "none"].macro_f1.groupby(level=[0, 1]).mean()
-    lines: list[dict[str, Any]] = [] if len(first) else [{"Change": "none", "Runs": 0}]
-    for change, own in sorted(runs.groupby("Change"), key=lambda group: (group[0].count("="), group[0])):
-        lines.append({"Change": change, "Runs": len(own), **own.groupby("corpus").macro_f1.mean().map(Score)})
-        if change != "none" and len(gains := (own.macro_f1 - first).dropna()):
-            lines[-1] |= {
-                "Mean gain": Score(gains.mean()),
-                "Better in": f"{(gains > 0).sum()} of {len(gains)}",
-            }
-    frame = pd.DataFrame(
-        lines, columns=["Change", "Runs", *sorted(set(trials.corpus)), "Mean gain", "Better in"]
-    )
-    notes = [
-        "A gain compares runs with the same corpus and seed. Each run's epoch and threshold are also chosen "
-        "on dev, so these scores are higher than a test split's would be.",
-    ]
-    return Table(
-        f"Trials of dmon-plus: macro-F1 on dev. {_basis(trials, start)}",
-        frame.dropna(axis="columns", how="all"),
-        notes + _removed(changes),
-    )
+def search_table(scores: pd.DataFrame, start: dict[str, Any] | None = None) -> Table:
+    """Return a line for each recipe tried on dev, with its gain over the trial that it adds to."""
+    note = "Each run's epoch and threshold are chosen on dev too, so these scores are higher than a test's."
+    return _table(scores[~scores.run.isin(scores.run[scores.split != "dev"])], start, "dev", note)
 
 
-def folds_table(scores: pd.DataFrame, start: dict[str, Any] = TRIALS_START | {"layout": True}) -> Table:
-    """Return a line for each recipe tried on folds, with its gain over the trial that it adds to."""
-    trials = scores[scores.split != "dev"]
-    changes = [frozenset(item for item in one if item[0] != "folds") for one in _changes(trials, start)]
-    lines = []
-    for corpus, rows in trials.assign(changes=changes).groupby("corpus"):
-        recipes = {
-            one: rows[rows.changes == one].set_index(["folds", "fold", "seed"]) for one in set(rows.changes)
-        }
-        for one in sorted(recipes, key=lambda one: (len(one), _spelt(one))):
-            own, before = recipes[one], max([NO_CHANGE, *filter(one.__gt__, recipes)], key=len)
-            lines.append(
-                {
-                    "Corpus": corpus,
-                    "Change": _spelt(one - before),
-                    "On top of": _spelt(before),
-                    "Runs": len(own),
-                }
-            )
-            for name, metric in (("Macro-F1", "macro_f1"), ("Link F1", "link_f1")):
-                lines[-1][name] = Score(own[metric].mean())
-                if one and before in recipes:
-                    lines[-1][f"{name} gain"] = Score.of([(own[metric] - recipes[before][metric]).mean()])
-    columns = [
-        "Corpus",
-        "Change",
-        "On top of",
-        "Runs",
-        "Macro-F1",
-        "Macro-F1 gain",
-        "Link F1",
-        "Link F1 gain",
-    ]
+def folds_table(scores: pd.DataFrame, start: dict[str, Any] | None = None) -> Table:
+    """Return the same for the recipes tried on folds."""
     note = (
         "Train and dev are pooled and cut into folds. Each run chooses its epoch on a part of the other "
         "folds and is scored on its own, so that choice does not flatter it. No test split is read."
     )
-    caption = f"Trials of dmon-plus on folds. {_basis(trials, start)}"
-    return Table(caption, pd.DataFrame(lines, columns=columns), [note, *_removed(changes)])
+    return _table(scores[scores.split != "dev"], start, "folds", note)
 
 
-def _changes(trials: pd.DataFrame, start: dict[str, Any]) -> list[Changes]:
-    usual = RelationSettings().model_dump(mode="json") | start
-    each = (differences(record_of(row).config, usual) for row in trials.itertuples())
-    return [frozenset((name, str(value)) for name, value in one.items()) for one in each]
+def _table(rows: pd.DataFrame, start: dict[str, Any] | None, scored_on: str, note: str) -> Table:
+    """Where `start` is silent, a setting starts off if some trial has it off, or else at its commonest."""
+    rows = rows.dropna(subset="record")
+    configs = list(map(json.loads, rows.setup))
+    names = sorted({name for config in configs for name in config} - {"corpus", "folds"})
+    values = {name: [spelt(config.get(name) or None) for config in configs] for name in names}
+    usual = {name: "none" if "none" in each else mode(each) for name, each in values.items()}
+    usual |= {name: spelt(value or None) for name, value in (start or {}).items()}
+    changes = [
+        frozenset(f"{name}={spelt(config.get(name))}" for name in names if values[name][k] != usual[name])
+        for k, config in enumerate(configs)
+    ]
+    lines = [line for _, own in rows.assign(changes=changes).groupby("corpus") for line in _lines(own)]
+    shown = ", ".join(f"{name}={short(usual[name])}" for name in SHOWN if usual.get(name, "none") != "none")
+    caption = f"Trials of {', '.join(rows.system.unique())} on {scored_on}, starting from {shown}."
+    caption = f"{caption} {profile_of(rows)}" if lines else "There is no trial yet."
+    notes = ["A gain compares the runs that have the same seed and fold.", note]
+    if gone := "; ".join(f"{name} is {what}" for name, what in REMOVED.items() if name in names):
+        notes.append(f"These changes gained little or nothing, and are no longer settings: {gone}.")
+    return Table(caption, pd.DataFrame(lines), notes, rows)
 
 
-def _spelt(changes: Changes) -> str:
-    return ", ".join(map("=".join, sorted(changes))) or "none"
-
-
-def _removed(changes: list[Changes]) -> list[str]:
-    tried = {name for one in changes for name, _ in one}
-    gone = "; ".join(f"{name} is {what}" for name, what in REMOVED.items() if name in tried)
-    return [f"These changes gained little or nothing, and have no setting: {gone}."] * bool(gone)
-
-
-def _basis(trials: pd.DataFrame, start: dict[str, Any]) -> str:
-    usual = RelationSettings().model_dump() | start
-    return (
-        f"{profile_of(trials) if len(trials) else 'There are none yet.'} "
-        f"The starting point is {short(usual['backbone'])} with the {usual['encoder']} encoder, margin "
-        f"{usual['margin']}, {'layout, ' * bool(usual['layout'])}{usual['frozen_layers']} frozen layers and "
-        f"{usual['epochs']} epochs."
-    )
+def _lines(trials: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    """Yield a line for each set of changes on one corpus, against the largest set that it holds."""
+    trials = trials.set_index([name for name in ("seed", "folds", "fold") if name in trials])
+    recipes = sorted(set(trials.changes), key=lambda changes: (len(changes), sorted(changes)))
+    for changes in recipes:
+        earlier = max((other for other in recipes if other < changes), key=len, default=frozenset())
+        own, before = trials[trials.changes == changes], trials[trials.changes == earlier]
+        line = {"Corpus": own.corpus.iloc[0], "Change": ", ".join(sorted(changes - earlier)) or "none"}
+        line |= {"On top of": ", ".join(sorted(earlier)), "Runs": len(own)}
+        for heading, score in (("Macro-F1", "macro_f1"), ("Link F1", "link_f1")):
+            gains = (own[score] - before[score]).dropna()
+            line[heading] = Score(own[score].mean())
+            line[f"{heading} gain"] = Score(gains.mean(), signed=True) if changes and len(gains) else None
+        yield line

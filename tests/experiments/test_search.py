@@ -19,13 +19,13 @@ def test_a_trial_is_compared_with_the_start_on_the_seeds_that_both_have(tiny):
 
     a, b, c = (run.metrics["dev"]["macro_f1"] for run in (first, changed, other))
     trials = dk.Study().recorded("dmon-plus", search=True)
-    table = dk.views.search_table(trials, start | {"backbone": first.config["backbone"]}).frame
+    table = dk.views.search_table(trials).frame
     assert table[["Change", "Runs"]].to_numpy().tolist() == [["none", 1], ["layout=True, removed=2", 2]]
-    assert table["sample"][1].mean == pytest.approx((b + c) / 2)
-    assert table["Mean gain"][1].mean == pytest.approx(b - a)
+    assert table["Macro-F1"][1].mean == pytest.approx((b + c) / 2)
+    assert table["Macro-F1 gain"][1].mean == pytest.approx(b - a)
     assert a != b != c
     elsewhere = dk.Study(corpus="cdcp").recorded("dmon-plus", search=True)
-    assert dk.views.search_table(elsewhere).frame.Runs.tolist() == [0]
+    assert dk.views.search_table(elsewhere).frame.empty
 
 
 def test_a_trial_on_folds_is_compared_with_the_one_that_it_adds_to(tiny):
@@ -37,12 +37,12 @@ def test_a_trial_on_folds_is_compared_with_the_one_that_it_adds_to(tiny):
     )
     trials = study.recorded("dmon-plus", search=True)
     assert set(trials.query("split == 'test'").test_set) == {"sample test (2 folds of train and dev)"}
-    table = dk.views.folds_table(trials, start | {"backbone": trials.backbone[0], "limit": 6}).frame
+    table = dk.views.folds_table(trials).frame
     assert table[["Change", "On top of", "Runs"]].to_numpy().tolist() == [
-        ["none", "none", 2],
-        ["types=True", "none", 2],
+        ["none", "", 2],
+        ["types=True", "", 2],
         ["threshold=0.05", "types=True", 2],
     ]
     assert table["Link F1 gain"][2].mean == pytest.approx(means.c - means.b)
     assert means.c != means.b
-    assert dk.views.search_table(trials).frame.Runs.tolist() == [0]
+    assert dk.views.search_table(trials).frame.empty

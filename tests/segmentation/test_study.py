@@ -17,7 +17,6 @@ from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.systems import make_run
 from dmon_kit.segmentation.scores import link_f1
 from dmon_kit.segmentation.settings import ARCHITECTURES, SOURCES
-from dmon_kit.views.captions import last_epoch_notes
 from dmon_kit.views.table import NOT_RUN, Score
 
 
@@ -73,8 +72,7 @@ def test_every_row_runs_and_fills_its_cells(tiny, tmp_path):
     others = study.sweep(["all-inside", "most-frequent-tag", "sentences", "segmenter"])
     table = dk.views.segmentation_table(pd.concat([taggers, others])).frame
     assert [type(cell) for cell in table["Macro-F1"]] == [Score] * (3 * 5 + 4)
-    assert set(table["Stands in for"]) == {"", "GloVe", "Flair"}
-    assert "Published weighted F1" not in table  # the paper did not use this corpus
+    assert "Weighted F1 (published)" not in table  # the paper did not use this corpus
     plot = dk.views.loss_curves(taggers[taggers.system == "baseline"]).save(tmp_path / "loss")
     assert [len(ax.lines) for ax in plot.axes] == [2, 2, 2]
 
@@ -89,29 +87,15 @@ def test_a_stand_in_fills_its_originals_cells_and_says_so(committed):
     scores = dk.Study(profile="cpu", train=False, results=committed).sweep(
         "baseline", embedding=list(SOURCES)
     )
-    table = dk.views.segmentation_table(scores).frame.set_index("Embedding")
-    assert "GloVe" not in table.index
-    assert table.loc[
-        ["BERT input vectors", "BERT"], ["Stands in for", "Published weighted F1"]
-    ].values.tolist() == [
-        ["GloVe", Score(86, digits=0)],
-        ["", Score(83, digits=0)],
-    ]
+    table = dk.views.segmentation_table(scores)
+    assert table.frame["Weighted F1 (published)"].tolist() == [Score(f1, digits=0) for f1 in (86, 83, 87)]
+    assert NOT_RUN not in set(table.frame["Macro-F1"])
+    assert "GloVe" in " ".join(table.notes)
     unrun = dk.views.segmentation_table(
         dk.Study(profile="paper", train=False).sweep("baseline", embedding=list(SOURCES))
     )
-    assert unrun.frame.Embedding.tolist() == ["GloVe", "BERT", "Flair"]
+    assert [name.split()[-1] for name in unrun.frame.System] == ["glove", "bert", "flair"]
     assert set(unrun.frame["Macro-F1"]) == {NOT_RUN}
-
-
-def test_a_cell_is_named_only_if_every_seed_did_best_in_its_last_epoch(committed, tmp_path):
-    def notes(*systems, results=committed):
-        study = dk.Study(profile="cpu", train=False, results=results)
-        return last_epoch_notes(study.sweep(list(systems), embedding="bert"))
-
-    (note,) = notes("baseline", "baseline+input")  # one seed of `baseline` does so too
-    assert note.endswith("training: baseline+input, BERT.")
-    assert notes("baseline") == notes("baseline+input", results=tmp_path) == []
 
 
 def test_tagging_all_of_essays_inside_gives_the_papers_low_score_once_padding_counts(real_corpus):

@@ -1,10 +1,13 @@
 """Tables and figures draw the rows that they are given, and say what those are."""
 
+import json
+
 import pandas as pd
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.views.captions import precision_notes
+from dmon_kit.experiments import published
+from dmon_kit.views import file_names
 
 
 def cpu(committed, **parameters):
@@ -40,21 +43,13 @@ def test_a_row_says_what_the_caption_cannot(committed):
 
 
 def test_a_table_names_the_runs_that_took_another_precision(committed):
-    scores = cpu(committed).sweep("dmon")
-    assert (set(scores.precision), set(scores.precision_used)) == ({"auto"}, {"bf16", "fp32"})
-    table = dk.views.ablation_table(scores)
+    scores = cpu(committed, corpus="cdcp", seeds=3).sweep("dmon", window=[3, 13])
+    odd = (scores.window == 13) & (scores.seed == 1)
+    table = dk.views.ablation_table(scores.assign(precision_used=odd.map({True: "fp32", False: "bf16"})))
     assert "Precision: bf16, fp32." in table.caption
-    assert any(note.startswith("Training ran in") for note in table.notes)
-
-
-def test_the_note_on_precision_names_seeds_only_where_they_differ():
-    precisions = {"A": ["bf16"] * 3, "B": ["fp32", "bf16", "fp32"], "C": ["fp32"] * 2, "D": ["bf16"] * 3}
-    rows = pd.DataFrame(
-        {"run": f"{label}{seed}", "label": label, "corpus": "cdcp", "seed": seed, "precision_used": used}
-        for label, each in precisions.items()
-        for seed, used in enumerate(each)
-    )
-    assert precision_notes(rows) == ["Training ran in bf16, but in fp32 for these: B, seeds 0 and 2; C."]
+    (note,) = [note for note in table.notes if "fp32" in note]
+    assert "Window 13 (1 of 3)" in note
+    assert "Window 3" not in note
 
 
 def test_a_new_window_and_a_fourth_corpus_are_drawn(committed, tiny, sample):
@@ -66,21 +61,121 @@ def test_a_new_window_and_a_fourth_corpus_are_drawn(committed, tiny, sample):
     ax = panels["mine test"]
     assert [label.get_text().split()[0] for label in ax.get_xticklabels()] == ["3", "7", "full"]
     assert ax.lines[0].get_xydata().tolist() == [[1, mine.macro_f1[1]]]
-    assert list(dk.views.main_tables(scores)) == ["table1", "table3", "table2", "main_mine"]
+    assert list(dk.views.main_tables(scores))[::2] == ["table1", "table3", "table2", "main_mine"]
     assert "mine test" in dk.views.ablation_table(scores).frame
 
 
-def test_the_main_tables_score_types_where_a_system_predicts_them(committed):
+def test_a_main_table_sets_each_published_score_beside_ours(committed):
+    scores = cpu(committed).sweep(["always-none", "dmon"])
+    ours = scores.query("system == 'dmon' and test_set == 'Glaucoma'").macro_f1.mean()
+    table = dk.views.main_tables(scores)["table1"].frame.set_index("System")
+    dmon = table.loc["DMON (unit encoder)"]
+    assert dmon["Glaucoma"].mean == pytest.approx(ours)
+    assert dmon["Glaucoma (published)"].mean == 74.16
+    assert dmon["Glaucoma (difference)"].mean == pytest.approx(ours - 74.16)
+    assert [str(cell) for cell in table.loc["AMCT-Sci", ["Mixed", "Mixed (published)"]]] == [
+        "not run",
+        "69.43",
+    ]
+    assert table.loc["Always none"].filter(like="(").isna().all()
+
+
+@pytest.mark.parametrize(
+    ("system", "changes", "name"),
+    [
+        ("dmon", {}, ["DMON"]),
+        ("dmon", {"window": None}, ["full"]),
+        ("dmon", {"shuffle": "rad"}, ["rad"]),
+        ("dmon", {"shuffle": "rad", "window": 5}, []),
+        ("dmon", {"answers": "tail"}, ["w/o Voter (t)"]),
+        ("dmon", {"towers": "tail"}, ["w/o H"]),
+        ("pair-classifier", {}, ["w/o H+T"]),
+        ("context-classifier", {}, []),
+        ("dmon-plus", {}, []),
+    ],
+)
+def test_a_run_stands_only_for_the_published_row_with_its_settings(committed, system, changes, name):
+    row = cpu(committed, corpus="cdcp", seeds=1).sweep(system, **changes).iloc[0]
+    assert list(published.counterparts(row).name.unique()) == name
+
+
+def test_every_published_row_has_a_source_a_note_and_a_score():
+    figures = published.figures()
+    assert figures[["source", "name", "test_set", "note"]].notna().all(axis=None)
+    assert figures.select_dtypes("number").notna().any(axis="columns").all()
+    assert not figures.duplicated(["source", "name", "setting", "test_set"]).any()
+
+
+def test_the_class_tables_score_types_where_a_system_predicts_them(committed):
     scores = cpu(committed).sweep(["dmon", "dmon-plus"])
     tables, plus = dk.views.main_tables(scores), scores[scores.system == "dmon-plus"].groupby("test_set")
-    without, abstrct = tables["table1"].frame["Glaucoma type F1"][:2]
-    assert pd.isna(without)
-    assert abstrct.mean == pytest.approx(plus.type_f1_merged.mean()["Glaucoma"])
-    assert tables["table3"].frame["type F1"][1].mean == pytest.approx(plus.type_f1.mean()["CDCP"])
-    assert "type F1" not in tables["table2"].frame  # SciDTB has none
+    glaucoma = tables["table1_classes"].frame.set_index(["Test set", "System"]).loc["Glaucoma"]
+    assert pd.isna(glaucoma.loc["DMON (unit encoder)", "Type F1"])
+    assert glaucoma.loc["DMON (unit encoder)", "attack F1 (published)"].mean == 53.41
+    assert glaucoma.loc["dmon-plus", "Type F1"].mean == pytest.approx(plus.type_f1_merged.mean()["Glaucoma"])
+    cdcp = tables["table3_classes"].frame.set_index("System")
+    assert cdcp.loc["dmon-plus", "Type F1"].mean == pytest.approx(plus.type_f1.mean()["CDCP"])
+    assert "Type F1" not in tables["table2_classes"].frame  # SciDTB has none
 
 
 def test_a_corpus_of_trees_has_its_central_claims_scored(committed):
     scores = cpu(committed).sweep("dmon-plus", corpus="microtexts", folds=5)
-    found = dk.views.main_tables(scores)["main_microtexts"].frame["central claim"][0]
+    found = dk.views.main_tables(scores)["main_microtexts_classes"].frame["Central claim"][0]
     assert found.mean == pytest.approx(scores.query("split == 'test'").central_claim.mean())
+
+
+def test_the_loss_figure_says_how_its_curves_compare_with_the_papers(committed):
+    def caption(scores):
+        return " ".join(dk.views.loss_curves(scores).texts[-1].get_text().split())
+
+    scores = cpu(committed).sweep("baseline", embedding=["bert-input", "bert"])
+    assert "Our curves show the reverse" in caption(scores)
+    swapped = scores.embedding.map({"bert": "bert-input", "bert-input": "bert"})
+    assert "Our curves agree:" in caption(scores.assign(embedding=swapped))
+    assert "Figure 2" not in caption(scores[scores.embedding == "bert"])
+
+
+def saved(scores, stem):
+    """Save a table, and return the name of the file that holds it."""
+    table = dk.views.ablation_table(scores).save(stem)
+    (path,) = [path for path in stem.parent.glob("*.tex") if path.read_text("utf-8") == table.latex()]
+    return path.stem
+
+
+@pytest.fixture
+def kits_rows(committed, tmp_path, monkeypatch):
+    """The rows that "table6" is reserved for here. In an empty folder the notebook draws one seed of them."""
+    scores = cpu(committed, corpus="cdcp", seeds=2).sweep("dmon", shuffle=[None, "ord"])
+    fingerprints = [dk.views.ablation_table(rows).fingerprint for rows in (scores.query("seed == 0"), scores)]
+    (tmp_path / "names.json").write_text(json.dumps({"cpu": {"tables/table6": fingerprints}}))
+    monkeypatch.setattr(file_names, "RESERVED", tmp_path / "names.json")
+    return scores
+
+
+def test_only_the_kits_rows_get_the_papers_name(kits_rows, results, capsys):
+    stem = results / "cpu/tables/table6"
+    fewer = saved(kits_rows[kits_rows.shuffle == "ord"], stem)
+    assert fewer in capsys.readouterr().out
+    more = saved(pd.concat([kits_rows, cpu(results, corpus="cdcp").sweep("dmon", window=[4])]), stem)
+    assert len({"table6", fewer, more}) == 3
+    assert saved(pd.concat([kits_rows, kits_rows]), stem) == "table6"  # a cell that was run again
+    assert saved(kits_rows[kits_rows.shuffle == "ord"], stem) == fewer
+
+
+def test_what_an_empty_folder_draws_never_replaces_the_whole_table(kits_rows, results):
+    stem, part = results / "cpu/tables/table6", kits_rows.query("seed == 0")
+    assert [saved(rows, stem) == "table6" for rows in (part, kits_rows, part)] == [True, True, False]
+
+
+def test_a_name_of_the_users_own_is_always_replaced(kits_rows, results):
+    for stem in (results / "cpu/tables/mine", results / "article/table6"):
+        assert {saved(rows, stem) for rows in (kits_rows, kits_rows.query("seed == 1"))} == {stem.name}
+
+
+def test_two_grids_with_one_changed_setting_keep_a_figure_each(results):
+    results.mkdir()
+    study = cpu(results, corpus="cdcp", settings={"epochs": 1})
+    for windows in ([3, 13], [3, 7], [3, 13]):
+        dk.views.window_figure(study.sweep("dmon", window=windows)).save(study.output("figures/figure5"))
+    names = sorted(path.stem for path in results.glob("cpu/figures/*.png"))
+    assert (names[0], len(names)) == ("figure5_cdcp_epochs-1", 2)

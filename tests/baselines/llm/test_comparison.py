@@ -58,7 +58,7 @@ def test_the_bill_leaves_out_what_is_answered(ask, server, capsys):
 
 
 def test_without_train_nothing_is_sent(ask, server):
-    assert list(dk.views.llm_table(ask(train=False)).frame["Macro-F1"]) == ["not run"]
+    assert list(dk.views.llm_table(ask(train=False)).frame["sample test"]) == ["not run"]
     assert not server.requests
 
 
@@ -71,17 +71,15 @@ def test_other_rows_are_scored_on_the_same_documents(ask, study, server, sample)
     lines = dk.views.llm_table(scores).frame.to_dict("records")
     rows = {(row["Documents"], row["System"].partition(" (")[0]): row for row in lines}
     expected = dk.score(gold, with_links(gold, position.predictions["test"]))["macro_f1"]
-    assert rows["4 of 12", "Position only"]["Macro-F1"].mean == pytest.approx(expected)
-    assert rows["all 12", "Position only"]["Macro-F1"].mean == pytest.approx(
+    assert rows["4", "Position only"]["sample test"].mean == pytest.approx(expected)
+    assert rows["all", "Position only"]["sample test"].mean == pytest.approx(
         position.metrics["test"]["macro_f1"]
     )
     cells = sum(len(doc.units) ** 2 for doc in gold)
-    assert rows["4 of 12", "m"]["attack (%)"].mean == pytest.approx(100 * 4 / cells)
-    assert rows["4 of 12", "The gold labels"]["none (%)"].mean == pytest.approx(
-        100 - 100 * sum(len(doc.links) for doc in gold) / cells
-    )
-    texts = [text.get_text() for ax in dk.views.llm_figure(scores).axes for text in ax.texts]
-    assert f"{subset.metrics['test']['macro_f1']:.1f} (0% failed)" in texts
+    dots = dk.views.llm_figure(scores).axes[1].lines[0].get_xdata()  # the share of cells linked
+    asked, _, truth = dots[-3:]
+    assert asked == pytest.approx(100 * 4 / cells)
+    assert truth == pytest.approx(100 * sum(len(doc.links) for doc in gold) / cells)
 
 
 def test_an_edited_template_is_another_run(ask, study, server, tmp_path):
@@ -100,7 +98,6 @@ def test_a_local_server_cannot_pass_for_gpt35(ask, server):
     scores = ask(model="gpt-3.5-turbo", documents=1)
     table = dk.views.llm_table(scores)
     assert table.frame.System[0].startswith("unverified model")
-    assert "not tested" in table.notes[-1]
     assert claims.gpt35_rows(scores).empty
 
 
