@@ -4,6 +4,7 @@ import json
 import os
 import platform
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -13,7 +14,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-from dmon_kit.baselines.llm.replies import NO_REPLY
+from dmon_kit.baselines.llm.replies import NO_REPLY, TOO_LONG, UNREADABLE
+from dmon_kit.baselines.llm.settings import OPENAI
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.files import write_text
 from dmon_kit.common.settings import explain
@@ -55,8 +57,16 @@ class Summary(BaseModel):
 
     @property
     def final(self) -> bool:
-        """False if a service left requests without a reply, which running again then asks for."""
-        return not any(NO_REPLY in split["failures"] for split in self.found.get("splits", {}).values())
+        """False where a language model's score says more about its set-up than about the model.
+
+        That is so if a request got no reply, if a prompt was too long for a server whose owner can widen
+        its context, or if the model gave no whole reply at all. Running again asks for what is missing.
+        """
+        splits = self.found.get("splits", {}).values()
+        failures = sum((Counter(split["failures"]) for split in splits), Counter[str]())
+        if failures[NO_REPLY] or (failures[TOO_LONG] and self.config["server"] not in (None, OPENAI)):
+            return False
+        return not 0 < sum(split["requests"] for split in splits) == failures.total() - failures[UNREADABLE]
 
     @classmethod
     def read(cls, path: str | Path) -> Self:

@@ -2,167 +2,152 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from dmon_kit.baselines.llm.packing import Allowed, PackedDecoder, can_pack
 from dmon_kit.baselines.llm.prompts import Question
 from dmon_kit.baselines.llm.replies import CUT_OFF, EMPTY, TOO_LONG, Reply, ReplyCache
 from dmon_kit.common.progress import track
 from dmon_kit.training.backbone.hub import fetching, quiet_hub, tokenizer_of, with_weights
 from dmon_kit.training.hardware import find_device
 
-# Packed prompts attend across the whole batch before the mask applies, so long ones go in small batches.
-PAIRS, DOCUMENTS = 16, 6
+Ids = list[int]
+
+PACKABLE = ("llama", "qwen2", "qwen3")  # these take any positions and any attention mask in every layer
+PAIRS, DOCUMENTS = 16, 6  # the prompts in one batch of such a model
 
 
 class LocalModel:
-    """Where a question has choices, only tokens that continue one of them may come next."""
-
-    def __init__(self, name: str, device: str | None = None) -> None:
-        place = find_device(device)
-        with fetching("model", name, "For a service's model, give base_url too. "):
-            self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    def __init__(self, name: str, device: str | None = None, *, likelihoods: bool | None = None) -> None:
+        place, self.likelihoods = find_device(device), likelihoods
+        with fetching("model", name):
+            self.config = config = AutoConfig.from_pretrained(name, trust_remote_code=False)
             self.tokenizer = tokenizer_of(name)
-            kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
+            kind = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
             dtype = torch.float32 if place.type == "cpu" else "auto"
             self.model = with_weights(kind, name, dtype=dtype).to(place)
-        self.room = getattr(self.config, "max_position_embeddings", None) or float("inf")
+        self.room = getattr(config, "max_position_embeddings", None) or float("inf")
+        self.packs = config.model_type in PACKABLE and not getattr(config, "sliding_window", None)
         ends = self.model.generation_config.eos_token_id
         self.ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
-        self.decode = PackedDecoder(self.model) if can_pack(self.config) else self._generate
 
+    @torch.inference_mode()
     def ask(self, questions: dict[str, Question], cache: ReplyCache) -> dict[str, Reply]:
-        """Answer `questions` by their keys, storing each batch as it is done."""
-        replies: dict[str, Reply] = {}
-        batches = list(_batches(questions))
-        for keys in track(batches, "batches answered", len(batches)):
+        """Answer `questions`, which are all of one kind, by their keys, and store each batch when done."""
+        keys, replies = list(questions), dict.fromkeys(questions, Reply(failure=TOO_LONG))
+        answer, size = (self._choose, PAIRS) if questions[keys[0]].choices else (self._write, DOCUMENTS)
+        starts = range(0, len(keys), size if self.packs else 1)
+        for start in track(starts, "batches answered", len(starts)):
             started = time.monotonic()
-            answers = self._answer([questions[key] for key in keys])
-            seconds = (time.monotonic() - started) / len(keys)
-            done = {key: replace(reply, seconds=seconds) for key, reply in zip(keys, answers, strict=True)}
-            cache.put(done)
-            replies |= done
+            prompts = {key: self.encode(questions[key]) for key in keys[start : start + starts.step]}
+            if batch := [key for key in prompts if len(prompts[key]) + questions[key].limit <= self.room]:
+                answers = answer([prompts[key] for key in batch], [questions[key] for key in batch])
+                seconds = (time.monotonic() - started) / len(batch)
+                done = {key: replace(one, seconds=seconds) for key, one in zip(batch, answers, strict=True)}
+                cache.put(done)
+                replies |= done
         return replies
 
-    def _answer(self, questions: Sequence[Question]) -> list[Reply]:
-        prompts = [self._encode(question.messages) for question in questions]
-        rows = [k for k, question in enumerate(questions) if len(prompts[k]) + question.limit <= self.room]
-        spellings = self._spell(questions[0].choices)
-
-        def fitting(reply: list[int]) -> list[str]:
-            return [choice for choice, tokens in spellings.items() if tokens[: len(reply)] == reply]
-
-        def allowed(row: int, reply: list[int]) -> list[int] | None:
-            over = bool(reply) and reply[-1] in self.ends
-            if not spellings:
-                return [] if over or len(reply) >= questions[rows[row]].limit else None
-            if over or (reply and len(fitting(reply)) == 1):
-                return []  # the rest of the label is known
-            return sorted({spellings[choice][len(reply)] for choice in fitting(reply)})
-
-        replies = [Reply(failure=TOO_LONG)] * len(questions)
-        outputs = self.decode([prompts[k] for k in rows], allowed) if rows else []
-        for k, output in zip(rows, outputs, strict=True):
-            text = (
-                fitting(output)[0] if spellings else self.tokenizer.decode(output, skip_special_tokens=True)
-            )
-            failure = CUT_OFF if not spellings and output[-1] not in self.ends else None
-            replies[k] = Reply(
-                text, failure or (None if text.strip() else EMPTY), tokens=len(prompts[k] + output)
-            )
-        return replies
-
-    def _encode(self, messages: list[dict[str, str]]) -> list[int]:
+    def encode(self, question: Question) -> Ids:
+        messages = question.messages
         if self.tokenizer.chat_template:
             text = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
             return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
         turns = (turn["content"] + ("\n" if turn["role"] == "user" else "\n\n") for turn in messages)
         return self.tokenizer.encode("".join(turns), verbose=False)
 
-    def _spell(self, choices: Sequence[str]) -> dict[str, list[int]]:
-        end = self.tokenizer.eos_token_id
-        return {choice: [*self.tokenizer.encode(choice, add_special_tokens=False), end] for choice in choices}
+    def _write(self, prompts: list[Ids], questions: list[Question]) -> list[Reply]:
+        """Reply in free text, with the library's greedy decoding."""
+        rows = [torch.tensor(prompt, device=self.model.device) for prompt in prompts]
+        ids = pad_sequence(rows, batch_first=True, padding_value=-1, padding_side="left")
+        options: dict[str, Any] = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
+        options |= {"eos_token_id": list(self.ends), "max_new_tokens": max(q.limit for q in questions)}
+        with quiet_hub():
+            outputs = self.model.generate(ids.clamp(min=0), attention_mask=(ids >= 0).long(), **options)
+        replies, written = [], outputs[:, 1 if self.config.is_encoder_decoder else ids.shape[1] :].tolist()
+        for prompt, question, tokens in zip(prompts, questions, written, strict=True):
+            end = next((k + 1 for k, token in enumerate(tokens) if token in self.ends), question.limit)
+            tokens = tokens[: min(end, question.limit)]
+            text = self.tokenizer.decode(tokens, skip_special_tokens=True)
+            failure = CUT_OFF if tokens[-1] not in self.ends else None if text.strip() else EMPTY
+            replies.append(Reply(text, failure, tokens=len(prompt + tokens)))
+        return replies
 
-    def _generate(self, prompts: Sequence[list[int]], allowed: Allowed) -> list[list[int]]:
-        """The library's own decoding, a prompt at a time, which suits every architecture."""
+    def _choose(self, prompts: list[Ids], questions: list[Question]) -> list[Reply]:
+        """Reply with the choice that greedy decoding reaches, or with their likelihoods as a JSON list."""
+        choices, end, replies = questions[0].choices, self.tokenizer.eos_token_id, []
+        answers = [[*self.tokenizer.encode(choice, add_special_tokens=False), end] for choice in choices]
+        if not self.likelihoods:
+            answers = [_until_unique(answer, answers) for answer in answers]
+        paths = [[tuple(answer[: k + 1]) for k in range(len(answer))] for answer in answers]
+        for prompt, values in zip(prompts, self._log_probabilities(prompts, answers).tolist(), strict=True):
+            # Answers that start alike get the very same numbers for that start, whatever the rounding.
+            by_prefix = dict(zip((prefix for path in paths for prefix in path), values, strict=True))
+            steps = [[by_prefix[prefix] for prefix in path] for path in paths]
+            if self.likelihoods:
+                replies.append(Reply(json.dumps(list(map(sum, steps))), tokens=len(prompt)))
+            else:
+                best = steps.index(max(steps))  # lists compare by their first difference, as greedy does
+                replies.append(Reply(choices[best], tokens=len(prompt + answers[best])))
+        return replies
 
-        def one(row: int, prompt: list[int]) -> list[int]:
-            skip = 1 if self.config.is_encoder_decoder else len(prompt)
-
-            def complete(ids: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-                return torch.tensor([allowed(row, ids[0, skip:].tolist()) == []], device=ids.device)
-
-            def narrow(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-                if options := allowed(row, ids[0, skip:].tolist()):
-                    scores, free = torch.full_like(scores, -torch.inf), scores
-                    scores[:, options] = free[:, options]
-                return scores
-
-            ids = torch.tensor([prompt], device=self.model.device)
-            greedy = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "max_new_tokens": 2**15}
-            with quiet_hub():
-                output = self.model.generate(
-                    ids,
-                    attention_mask=torch.ones_like(ids),
-                    logits_processor=[narrow],
-                    stopping_criteria=[complete],
-                    **greedy,
-                )
-            return output[0, skip:].tolist()
-
-        return [one(row, prompt) for row, prompt in enumerate(prompts)]
-
-
-class LocalScorer(LocalModel):
-    """Replies with a JSON list: the log-likelihood of each choice as the whole answer."""
-
-    def _answer(self, questions: Sequence[Question]) -> list[Reply]:
-        return [self._score(self._encode(question.messages), question) for question in questions]
-
-    @torch.inference_mode()
-    def _score(self, prompt: list[int], question: Question) -> Reply:
-        if len(prompt) + question.limit > self.room:
-            return Reply(failure=TOO_LONG)
-        spelt = [torch.tensor(tokens) for tokens in self._spell(question.choices).values()]
-        answers = pad_sequence(spelt, batch_first=True, padding_value=-1).to(self.model.device)
-        real = answers >= 0
-        logits = self._logits(answers.new_tensor([prompt]), answers.clamp(min=0), real)
-        each = logits.float().log_softmax(-1).gather(-1, answers[real][:, None])[:, 0]
-        totals = [part.sum().item() for part in each.split(list(map(len, spelt)))]
-        return Reply(json.dumps(totals), tokens=len(prompt))
-
-    def _logits(self, prompt: torch.Tensor, answers: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
-        """Return the logits (tokens, vocabulary) before each token of the answers that is no padding."""
-        count, length = answers.shape
-        if self.config.model_type == "t5":
+    def _log_probabilities(self, prompts: list[Ids], answers: list[Ids]) -> Tensor:
+        """Return (prompts, tokens): the log-probability of each token of each answer after each prompt."""
+        model, (prompt, *_) = self.model, prompts
+        padded = pad_sequence(list(map(torch.tensor, answers)), True, padding_value=-1).to(model.device)
+        real, padded = padded >= 0, padded.clamp(min=0)
+        ids, rows = padded.new_tensor([prompt]), torch.arange(int(real.sum()))[None]
+        if self.packs:
+            logits, rows = _packed_logits(model, prompts, answers)
+        elif self.config.model_type == "t5":
             # Its positions are relative, so the answers can share one row, and one reading of the prompt.
             owners = real.nonzero()[:, 0]
-            seen = (owners == owners[:, None]).tril()
-            mask = torch.zeros_like(seen, dtype=self.model.dtype).masked_fill(~seen, -torch.inf)
-            row = self.model.prepare_decoder_input_ids_from_labels(answers)[real]
-            packed = {"decoder_input_ids": row[None], "decoder_attention_mask": mask[None, None]}
-            return self.model(input_ids=prompt, use_cache=False, **packed).logits[0]
-        if self.config.is_encoder_decoder:
-            read = self.model.get_encoder()(input_ids=prompt).last_hidden_state
-            return self.model(encoder_outputs=(read.expand(count, -1, -1),), labels=answers).logits[real]
-        whole = torch.cat([prompt.expand(count, -1), answers[:, :-1]], 1)
-        return self.model(input_ids=whole, logits_to_keep=length).logits[:, -length:][real]
+            row = model.prepare_decoder_input_ids_from_labels(padded)[real][None]
+            mask = _attention_mask(model, (owners == owners[:, None]).tril())
+            logits = model(ids, decoder_input_ids=row, decoder_attention_mask=mask, use_cache=False).logits[0]
+        elif self.config.is_encoder_decoder:
+            read = model.get_encoder()(input_ids=ids).last_hidden_state
+            logits = model(encoder_outputs=(read.expand(len(answers), -1, -1),), labels=padded).logits[real]
+        else:
+            whole, length = torch.cat([ids.expand(len(answers), -1), padded[:, :-1]], 1), padded.shape[1]
+            logits = model(input_ids=whole, logits_to_keep=length).logits[:, -length:][real]
+        return logits.float().log_softmax(-1)[rows, padded[real]]
 
 
-def _batches(questions: dict[str, Question]) -> Iterator[list[str]]:
-    """Keep the pairs of one source unit together, since their prompts share the most."""
-    batch: list[str] = []
-    for key, question in questions.items():
-        full = len(batch) == (PAIRS if question.choices else DOCUMENTS)
-        if batch and (full or question.cells[0][0] != questions[batch[0]].cells[0][0]):
-            yield batch
-            batch = []
-        batch.append(key)
-    if batch:
-        yield batch
+def _packed_logits(model: Any, prompts: list[Ids], answers: list[Ids]) -> tuple[Tensor, Tensor]:
+    """Return logits (rows, vocabulary), and the row (prompts, tokens) that predicts each answer's tokens.
+
+    All prompts and answers form one tree of tokens, so the model reads whatever they share only once.
+    The tree is laid out as one sequence, in which each token sees the tokens on its way from the root.
+    """
+    nodes: dict[tuple[int, int], int] = {}  # from a parent and a token to their node
+
+    def walk(node: int, tokens: Ids) -> list[int]:
+        return list(accumulate(tokens, lambda *edge: nodes.setdefault(edge, len(nodes)), initial=node))
+
+    ends = [walk(-1, prompt)[-1] for prompt in prompts]
+    wanted = [[node for answer in answers for node in walk(end, answer[:-1])] for end in ends]
+    seen = torch.eye(len(nodes), dtype=torch.bool)
+    for (parent, _), node in nodes.items():
+        if parent >= 0:
+            seen[node] |= seen[parent]
+    ids = torch.tensor([[token for _, token in nodes]], device=model.device)
+    seen, (kept, rows) = seen.to(model.device), ids.new_tensor(wanted).unique(return_inverse=True)
+    tree = {"position_ids": seen.sum(1)[None] - 1, "attention_mask": _attention_mask(model, seen)}
+    return model(input_ids=ids, logits_to_keep=kept, use_cache=False, **tree).logits[0], rows
+
+
+def _attention_mask(model: Any, seen: Tensor) -> Tensor:
+    return torch.zeros_like(seen, dtype=model.dtype).masked_fill(~seen, -torch.inf)[None, None]
+
+
+def _until_unique(answer: Ids, answers: list[Ids]) -> Ids:
+    """Return the shortest start of `answer` that no other answer has. Greedy decoding needs no more."""
+    starts = (answer[:k] for k in range(1, len(answer)))
+    return next((s for s in starts if sum(other[: len(s)] == s for other in answers) == 1), answer)

@@ -8,28 +8,20 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from typing import Any
+from unittest.mock import patch
 
 from dmon_kit.baselines.llm.prompts import Question
-from dmon_kit.baselines.llm.replies import (
-    CUT_OFF,
-    EMPTY,
-    NO_REPLY,
-    REFUSED,
-    TOO_LONG,
-    Reply,
-    ReplyCache,
-)
+from dmon_kit.baselines.llm.replies import CUT_OFF, EMPTY, NO_REPLY, REFUSED, TOO_LONG, Reply, ReplyCache
 from dmon_kit.baselines.llm.settings import OPENAI, LLMSettings, Service
 from dmon_kit.common.errors import InputError, require
 from dmon_kit.common.progress import say, track
 
-KEY = "OPENAI_API_KEY"
 PATIENCE = 10  # errors in a row, each after its retries, before the service counts as broken
 RESUME = "The replies so far are kept, so running again resumes."
+SET_KEY = "Put OpenAI's key in OPENAI_API_KEY, or any key in the environment variable named by key_variable."
 _NO_SUCH_MODEL = re.compile(r"model_not_found|(invalid|unknown) model|server is pinned to", re.IGNORECASE)
 _CONTEXT = re.compile(r"context[ _](length|size|window)")
 _REJECTS = r"(?i)(unsupported|unrecognized|unknown|extra_forbidden|both).{{0,60}}{}"
-_REJECTS_OLD = re.compile(_REJECTS.format("max_tokens"))
 
 
 def approve(service: Service, questions: Iterable[Question]) -> None:
@@ -49,9 +41,11 @@ class ServedModel:
     def __init__(self, service: Service, settings: LLMSettings) -> None:
         self.service, self.settings = service, settings
         self._openai = require("openai", "openai")
-        self._key = os.environ.get(KEY, "").strip()
-        if not re.fullmatch(r"[!-~]*", self._key):  # or the HTTP library would quote it in its error
-            raise InputError(f"{KEY} holds a space or a character that no key has. Set it again.")
+        variable = service.key_variable or ("OPENAI_API_KEY" if settings.server == OPENAI else None)
+        self._key = os.environ.get(variable, "").strip() if variable else ""
+        # Neither value is quoted, here or by the HTTP library: either may be a key.
+        if variable and not re.fullmatch(r"[!-~]+", self._key):
+            raise InputError(f"The service's key is not set, or holds a space or an odd character. {SET_KEY}")
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._errors = 0  # in a row
         self._last_error = ""
@@ -67,7 +61,8 @@ class ServedModel:
             if self._stopped.is_set():
                 return
             try:
-                self._check_cap()
+                if (spent := self.service._spent) >= self.service.max_tokens:
+                    raise InputError(f"The service has counted {spent:,} tokens: past max_tokens. {RESUME}")
                 replies[key] = reply = self._request(client, questions[key])
                 cache.put({key: reply})
                 self._count(reply, questions[key])
@@ -75,12 +70,7 @@ class ServedModel:
                 self._stopped.set()
                 raise
 
-        service = self.service
-        options = {"base_url": service.base_url, "timeout": service.timeout, "max_retries": service.retries}
-        with (
-            self._openai.OpenAI(api_key=self._key or "unset", **options) as client,
-            ThreadPoolExecutor(service.concurrency) as pool,
-        ):
+        with self._client() as client, ThreadPoolExecutor(self.service.concurrency) as pool:
             try:
                 first, *rest = questions
                 work(first)  # alone, so that a wrong key or name costs one request
@@ -91,6 +81,16 @@ class ServedModel:
         if all(reply.failure in (NO_REPLY, REFUSED) for reply in replies.values()) and not cache.hits:
             raise self._broken()  # a record of nothing but errors would say nothing of the model
         return replies
+
+    def _client(self) -> Any:
+        """The library would send any service the keys, organisation, project and headers meant for OpenAI."""
+        service = self.service
+        options = {"base_url": service.base_url, "timeout": service.timeout, "max_retries": service.retries}
+        with patch.dict(os.environ):
+            for name in list(os.environ):
+                if name.startswith("OPENAI_") and self.settings.server != OPENAI:
+                    del os.environ[name]
+            return self._openai.OpenAI(api_key=self._key or "unset", **options)
 
     def _request(self, client: Any, question: Question) -> Reply:
         """The client itself tries again after a time-out, a lost connection, a 408, 409, 429 or 5xx."""
@@ -106,7 +106,8 @@ class ServedModel:
             self._last_error = error.message
             return Reply(failure=NO_REPLY)
         except self._openai.APIStatusError as error:
-            if both and error.status_code in (400, 422) and _REJECTS_OLD.search(error.response.text):
+            rejected = re.search(_REJECTS.format("max_tokens"), error.response.text)
+            if both and error.status_code in (400, 422) and rejected:
                 self._both_limits = False
                 return self._request(client, question)
             return Reply(failure=self._judge(error))
@@ -128,20 +129,7 @@ class ServedModel:
         """Raise where no request can succeed. Otherwise return why this one failed."""
         status, said = error.status_code, self._hide_key(" ".join(error.response.text.split()))
         self._last_error = f"{status} {said[:300]}"
-        cure = None
-        if status == 402 or "insufficient_quota" in said:
-            cure = "The account's quota is used up. Add credit."
-        elif status in (401, 403):
-            state = "refused the key" if self._key else "needs a key"
-            cure = f"The service {state}. Set {KEY} to one that may use this model, and restart."
-        elif status == 404 or _NO_SUCH_MODEL.search(said):
-            cure = (
-                f"The service has no model {self.settings.model!r}, or has retired it. "
-                "Name one that it lists, and check that base_url ends as its manual says, usually in /v1."
-            )
-        elif status in (400, 422):
-            cure = self._cure_for_a_bad_request(said)
-        if cure:
+        if cure := self._cure(status, said):
             raise InputError(f"{cure} {RESUME} The service said: {self._last_error}") from None
         if status in (408, 409, 429) or status >= 500:
             return NO_REPLY
@@ -149,17 +137,24 @@ class ServedModel:
             return CUT_OFF
         return TOO_LONG if _CONTEXT.search(said) else REFUSED
 
-    def _cure_for_a_bad_request(self, said: str) -> str | None:
-        if _CONTEXT.search(said):  # a fault of this one prompt
+    def _cure(self, status: int, said: str) -> str | None:
+        if status == 402 or "insufficient_quota" in said:
+            return "The account's quota is used up. Add credit."
+        if status in (401, 403):
+            return f"The service {'refused the key' if self._key else 'needs a key'}. {SET_KEY}"
+        if status == 404 or _NO_SUCH_MODEL.search(said):
+            return (
+                f"The service has no model {self.settings.model!r}, or has retired it. "
+                "Name one that it lists, and check that base_url ends as its manual says, usually in /v1."
+            )
+        if status not in (400, 422) or _CONTEXT.search(said):  # a passing fault, or one of this prompt alone
             return None
         if re.search(r"max_(completion_)?tokens.{0,80}(too large|at most|less than|maximum|<=)", said):
             return "This model cannot give so long a reply. Lower reply_tokens."
         if self.settings.reasoning and re.search(_REJECTS.format("max_completion_tokens"), said):
             return "This service does not know a reasoning model's request. Set reasoning to False."
         if not self.settings.reasoning and re.search(_REJECTS.format("(max_tokens|temperature)"), said):
-            return (
-                "This model rejects a plain request. Set reasoning to True, and reply_tokens to 2000 or more."
-            )
+            return "This model rejects a plain request. Set reasoning to True and reply_tokens to 2000."
         return None
 
     def _count(self, reply: Reply, question: Question) -> None:
@@ -171,12 +166,6 @@ class ServedModel:
                 self.service._spent += reply.tokens or _prompt_tokens(question) + len(reply.text) // 3
             if self._errors >= PATIENCE and not self._stopped.is_set():
                 raise self._broken()
-
-    def _check_cap(self) -> None:
-        if self.service._spent >= self.service.max_tokens:
-            raise InputError(
-                f"The service has counted {self.service._spent:,} tokens, which reaches max_tokens. {RESUME}"
-            )
 
     def _broken(self) -> InputError:
         return InputError(

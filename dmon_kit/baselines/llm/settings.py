@@ -13,13 +13,12 @@ from dmon_kit.common.settings import Count, Flag, Parameters, Rate, Settings, Wh
 TEMPLATES = Path(__file__).with_name("templates")
 OPENAI = "openai"
 
-PromptKind = Literal["pair", "document"]
-
 
 class Service(Parameters):
     """An OpenAI-compatible service, and how much to ask of it. None of this reaches a record."""
 
     base_url: str = Field(repr=False)
+    key_variable: str | None = Field(None, repr=False)  # the environment variable that holds its key
     max_requests: Whole = 1000
     max_tokens: Whole = 2_000_000
     concurrency: Count = 4
@@ -41,7 +40,7 @@ class LLMSettings(Settings):
 
     model: Annotated[str, Field(min_length=1)]  # a Hugging Face name, a folder, or a service's name for it
     server: str | None = None  # None runs the model here; otherwise see `server_of`
-    prompt: PromptKind
+    prompt: Literal["pair", "document"]
     template: str  # an absolute path, so that a run's id follows the file's content
     shots: Whole = 2
     documents: Count | None = None  # of each test split; None takes all
@@ -73,8 +72,8 @@ def server_of(base_url: str) -> str:
     if "@" in url.netloc or url.query or url.fragment:
         raise InputError(
             "base_url holds a password or a query, and notebooks save their parameters. "
-            "Give the bare address, and put the key in OPENAI_API_KEY."
+            "Give the bare address, put the key in an environment variable, and name that in key_variable."
         )
-    if url.hostname == "api.openai.com":
+    if (url.scheme, url.hostname) == ("https", "api.openai.com"):
         return OPENAI
     return hashlib.sha256(base_url.rstrip("/").encode()).hexdigest()[:6]

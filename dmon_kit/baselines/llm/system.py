@@ -5,14 +5,14 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from dmon_kit.baselines.llm.likelihoods import decided, thresholds
+import numpy as np
+
 from dmon_kit.baselines.llm.prompts import Cell, Question, make_prompt, shuffled
-from dmon_kit.baselines.llm.replies import UNREADABLE, Reply, ReplyCache
+from dmon_kit.baselines.llm.replies import CUT_OFF, UNREADABLE, Reply, ReplyCache
 from dmon_kit.baselines.llm.service import ServedModel, approve
 from dmon_kit.baselines.llm.settings import OPENAI, TEMPLATES, LLMSettings, Service, server_of
 from dmon_kit.common.errors import InputError
@@ -21,6 +21,9 @@ from dmon_kit.data.document import Document
 from dmon_kit.data.metrics import score
 from dmon_kit.training.system import BuiltIn, Prediction, Run, Splits
 
+Questions = dict[Question, str]  # each with its key in the cache
+
+SHARES = (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5)  # of dev's pairs that a threshold links
 _GPT35 = re.compile(r"gpt[\W_]*3[\W_]*5", re.IGNORECASE)
 
 
@@ -49,18 +52,23 @@ class LanguageModel(BuiltIn[LLMSettings]):
 
     @classmethod
     def check(cls, runs: Sequence[Run]) -> None:
-        """Show what each service would be asked, and stop if that is over its caps."""
-        bills: dict[int, tuple[Service, list[Question]]] = {}
-        for run in runs:
-            if service := run.settings.service:
-                corpus = run.load_corpus()
-                model = run.build(run, corpus.labels)
-                model.fit(corpus.splits["train"], corpus.splits["dev"], run.settings.seed)
-                splits = model.select({name: corpus.splits[name] for name in ["dev", *corpus.test_splits]})
-                questions = model.unanswered(doc for docs in splits.values() for doc in docs)
-                bills.setdefault(id(service), (service, []))[1].extend(questions)
-        for service, questions in bills.values():
-            approve(service, questions)
+        """Look for each local model. Show what each service would be asked, and stop if that is too much."""
+        for name in {run.settings.model for run in runs if not run.settings.service}:
+            from dmon_kit.training.backbone.hub import check_present
+
+            check_present("model", name)
+        bills: dict[int, tuple[Any, list[Question]]] = {}
+        for run in (run for run in runs if run.settings.service):
+            corpus = run.load_corpus()
+            model = run.build(run, corpus.labels)
+            model.fit(corpus.splits["train"], corpus.splits["dev"], run.settings.seed)
+            splits = model.select({name: corpus.splits[name] for name in ["dev", *corpus.test_splits]})
+            _, _, missing = model._look_up([doc for docs in splits.values() for doc in docs])
+            bills.setdefault(id(run.settings.service), (run.settings, []))[1].extend(missing.values())
+        for settings, questions in bills.values():
+            approve(settings.service, questions)
+            if questions:
+                ServedModel(settings.service, settings)  # which needs the client's package and the key
 
     @classmethod
     def title_of(cls, config: Values) -> str:
@@ -84,13 +92,17 @@ class LanguageModel(BuiltIn[LLMSettings]):
             self._choose_threshold(self.select({"dev": dev})["dev"])
 
     def _choose_threshold(self, dev: list[Document]) -> None:
+        """A small model seldom makes a link its likeliest answer, but may still rank linked pairs higher."""
         exchanges = self._replies(dev)
+        odds = [_log_odds(reply)[0] for each in exchanges for reply in each.values() if not reply.failure]
+        if not odds:
+            raise InputError("The model scored no pair of dev, so no threshold can be chosen. Add documents.")
 
         def macro_f1(threshold: float) -> float:
             self.threshold = threshold
             return score(dev, (found[0] for found in map(self._read, dev, exchanges)))["macro_f1"]
 
-        self.threshold = max(thresholds(reply for each in exchanges for reply in each.values()), key=macro_f1)
+        self.threshold = max(np.quantile(odds, 1 - np.array(SHARES)).tolist(), key=macro_f1)
         self.notes["found"]["log_odds_threshold"] = round(self.threshold, 4)
 
     def select(self, splits: Splits) -> Splits:
@@ -99,11 +111,6 @@ class LanguageModel(BuiltIn[LLMSettings]):
         drawn = {name: shuffled(docs, seed, lambda doc: doc.id)[:size] for name, docs in splits.items()}
         names = [name for name in drawn if name != "dev"] or list(drawn)
         return {name: sorted(drawn[name], key=lambda doc: doc.id) for name in names}
-
-    def unanswered(self, docs: Iterable[Document]) -> list[Question]:
-        """Return the questions that predicting `docs` would send."""
-        with closing(self._open_cache()) as cache:
-            return [question for key, question in self._questions(docs, cache).items() if not cache.get(key)]
 
     def predict(self, doc: Document) -> Document:
         return next(self.predict_many([doc]))
@@ -117,31 +124,33 @@ class LanguageModel(BuiltIn[LLMSettings]):
         return (predicted for predicted, *_ in read)
 
     @cached_property
-    def _speaker(self) -> Any:
+    def _backend(self) -> Any:
         if self.settings.service:
             return ServedModel(self.settings.service, self.settings)
-        from dmon_kit.baselines.llm.local import LocalModel, LocalScorer
+        from dmon_kit.baselines.llm.local import LocalModel
 
-        return (LocalScorer if self.settings.likelihoods else LocalModel)(self.settings.model, self.device)
+        return LocalModel(self.settings.model, self.device, likelihoods=self.settings.likelihoods)
 
-    def _replies(self, docs: Sequence[Document]) -> list[dict[Question, Reply]]:
+    @cached_property
+    def _cache(self) -> ReplyCache:
+        """Each corpus has a file of replies, so that runs side by side seldom share one."""
+        settings, file = self.settings, self.run.folder / f"work/replies-{self.run.data.fingerprint}.sqlite"
+        model = [settings.revision, self.run.config["model"], settings.server, settings.reasoning]
+        return ReplyCache(file, json.dumps([*model, "likelihoods"] if settings.likelihoods else model))
+
+    def _look_up(self, docs: list[Document]) -> tuple[list[Questions], dict[str, Reply], dict[str, Question]]:
+        """Return each document's questions with their keys, the cached replies, and what is left to ask."""
+        asked = [{q: self._cache.key(q) for q in self.prompt.questions(doc)} for doc in docs]
+        questions = {key: question for each in asked for question, key in each.items()}
+        replies = self._cache.get(questions)
+        return asked, replies, {key: question for key, question in questions.items() if key not in replies}
+
+    def _replies(self, docs: list[Document]) -> list[dict[Question, Reply]]:
         """Return each document's questions with their replies, asking for those that the cache lacks."""
-        with closing(self._open_cache()) as cache:
-            questions = self._questions(docs, cache)
-            replies = {key: reply for key in questions if (reply := cache.get(key))}
-            if missing := {key: question for key, question in questions.items() if key not in replies}:
-                replies |= self._speaker.ask(missing, cache)
-        return [{q: replies[cache.key(q)] for q in self.prompt.questions(doc)} for doc in docs]
-
-    def _open_cache(self) -> ReplyCache:
-        settings = self.settings
-        # Each corpus has a file of replies, so that runs side by side seldom share one.
-        file = self.run.folder / "work" / f"replies-{self.run.data.fingerprint}.sqlite"
-        speaker = [settings.revision, self.run.config["model"], settings.server, settings.reasoning]
-        return ReplyCache(file, json.dumps(speaker + ["likelihoods"] * bool(settings.likelihoods)))
-
-    def _questions(self, docs: Iterable[Document], cache: ReplyCache) -> dict[str, Question]:
-        return {cache.key(question): question for doc in docs for question in self.prompt.questions(doc)}
+        asked, replies, missing = self._look_up(docs)
+        if missing:
+            replies |= self._backend.ask(missing, self._cache)
+        return [{question: replies[key] for question, key in each.items()} for each in asked]
 
     def _read(self, doc: Document, exchanges: dict[Question, Reply]) -> tuple[Prediction, list[Reply], int]:
         """Return the prediction, the replies and the number of invalid links. A failure links nothing."""
@@ -149,11 +158,12 @@ class LanguageModel(BuiltIn[LLMSettings]):
         failed: set[Cell] = set()
         for question, reply in exchanges.items():
             if self.settings.likelihoods and not reply.failure:
-                reply = decided(question, reply, self.threshold)
-            if reading := None if reply.failure else self.prompt.read(question, reply.text):
+                odds, best = _log_odds(reply)
+                reply = replace(reply, text=question.choices[best if odds > self.threshold else 0])
+            if reading := self.prompt.read(question, reply.text, cut_off=reply.failure == CUT_OFF):
                 links += reading.links
                 dropped += reading.dropped
-                replies.append(reply)
+                replies.append(replace(reply, failure=None))
             else:
                 failed.update(question.cells)
                 replies.append(replace(reply, failure=reply.failure or UNREADABLE))
@@ -175,3 +185,9 @@ class LanguageModel(BuiltIn[LLMSettings]):
         }
         if self.settings.server == OPENAI:  # another server may answer with the path of its weights
             found["served_as"] = sorted({*found.get("served_as", []), *(r.model for r in replies)} - {""})
+
+
+def _log_odds(reply: Reply) -> tuple[float, int]:
+    """Return the log-odds of any link against "none", and the likeliest link's place among the choices."""
+    none, *links = json.loads(reply.text)
+    return float(np.logaddexp.reduce(links) - none), 1 + int(np.argmax(links))

@@ -17,7 +17,7 @@ class Scripted(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.keys, self.over = [], set(), threading.Event()
+        self.requests, self.headers, self.over = [], [], threading.Event()
         self.script = lambda request: "[]"
 
     @staticmethod
@@ -30,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        self.server.keys.add(self.headers["Authorization"])
+        self.server.headers.append(self.headers)
         answer = self.server.script(request)
         if answer is None:
             self.server.over.wait()
@@ -48,7 +48,8 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "made-up-secret")
+    monkeypatch.setenv("OPENAI_API_KEY", "secret-for-openai")
+    monkeypatch.setenv("OWN_KEY", "made-up-secret")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with Scripted() as scripted:
         threading.Thread(target=scripted.serve_forever, args=[0.01]).start()
@@ -96,7 +97,13 @@ def served(server, small):
     """Make a run that asks the scripted server about the small corpus."""
 
     def build(limits=None, **changes):
-        usual = {"max_tokens": 10**6, "concurrency": 1, "timeout": 60, "retries": 1}
+        usual = {
+            "max_tokens": 10**6,
+            "concurrency": 1,
+            "timeout": 60,
+            "retries": 1,
+            "key_variable": "OWN_KEY",
+        }
         service = Service(base_url=server.url, **usual | (limits or {}))
         return make_run(small, "cpu", "llm", **{"model": "m", "service": service} | changes)
 

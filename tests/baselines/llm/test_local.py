@@ -1,7 +1,6 @@
 """Local decoding, on real but tiny untrained models."""
 
 import json
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -10,8 +9,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import dmon_kit as dk
-from dmon_kit.baselines.llm.local import LocalModel, LocalScorer
-from dmon_kit.baselines.llm.packing import PackedDecoder
+from dmon_kit.baselines.llm.local import LocalModel
 from dmon_kit.baselines.llm.prompts import Question
 from dmon_kit.baselines.llm.replies import Reply, ReplyCache
 from dmon_kit.common.errors import InputError
@@ -23,7 +21,7 @@ CHOICES = ["elab", *(f"{stem}-{end}" for stem in ("elab", "x", "z") for end in "
 def load(tmp_path_factory):
     """Load a model of the given architecture that reads one byte a token."""
 
-    def build(kind, speaker=LocalModel):
+    def build(kind, **options):
         folder = tmp_path_factory.mktemp(kind)
         signs = ["</s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
         tokenizer = Tokenizer(models.BPE({sign: k for k, sign in enumerate(signs)}, []))
@@ -45,7 +43,7 @@ def load(tmp_path_factory):
             config = transformers.AutoConfig.for_model(kind, initializer_range=0.5, **sizes)
             model = transformers.AutoModelForCausalLM.from_config(config)
         model.save_pretrained(folder)
-        return speaker(str(folder), "cpu")
+        return LocalModel(str(folder), "cpu", **options)
 
     return build
 
@@ -55,9 +53,9 @@ def ask(model, folder, texts, **fields):
         str(k): replace(Question([{"role": "user", "content": text}], [(k // 3, 9)], 6), **fields)
         for k, text in enumerate(texts)
     }
-    with closing(ReplyCache(folder / "cache", "tiny")) as cache:
-        replies = model.ask(questions, cache)
-        assert replies == {key: cache.get(key) for key in questions}
+    cache = ReplyCache(folder / "cache", "tiny")
+    replies = model.ask(questions, cache)
+    assert cache.get(questions) == {k: r for k, r in replies.items() if r.failure != "prompt too long"}
     return [(reply.text, reply.failure) for reply in replies.values()]
 
 
@@ -67,20 +65,38 @@ TEXTS = [
 TEXTS += ["Same", "Same", "Same but longer", "Alone"]
 
 
-@pytest.mark.parametrize("kind", ["llama", "qwen2", "qwen3"])
-@pytest.mark.parametrize("choices", [(), CHOICES])
-def test_packed_decoding_equals_the_librarys_own(load, tmp_path, kind, choices):
+def encoded(model, text):
+    return model.encode(Question([{"role": "user", "content": text}], [], 0))
+
+
+def spelt(model, choices):
+    return [[*model.tokenizer.encode(choice, add_special_tokens=False), 0] for choice in choices]
+
+
+@pytest.mark.parametrize("kind", ["llama", "qwen2", "qwen3", "gpt2", "t5"])
+def test_a_choice_is_what_the_library_decodes_when_it_is_held_to_the_choices(load, tmp_path, kind):
     model = load(kind)
-    assert isinstance(model.decode, PackedDecoder)
-    packed = ask(model, tmp_path, TEXTS, choices=choices)
-    model.decode = model._generate
-    assert packed == ask(model, tmp_path, TEXTS, choices=choices)
-    assert len(set(packed)) > 1
+    answers = spelt(model, CHOICES)
+
+    def alone(text):
+        prompt = encoded(model, text)
+        skip = 1 if kind == "t5" else len(prompt)
+
+        def allowed(_, ids):
+            return [a[len(ids) - skip] for a in answers if a[: len(ids) - skip] == ids[skip:].tolist()]
+
+        ids = model.model.generate(torch.tensor([prompt]), prefix_allowed_tokens_fn=allowed, max_new_tokens=9)
+        return CHOICES[answers.index(ids[0, skip:].tolist())], None
+
+    assert ask(model, tmp_path, TEXTS, choices=CHOICES) == list(map(alone, TEXTS))
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt2", "t5"])
-def test_a_question_with_choices_gets_one(load, tmp_path, kind):
-    assert set(ask(load(kind), tmp_path, TEXTS[:4], choices=CHOICES)) <= {(c, None) for c in CHOICES}
+@pytest.mark.parametrize("kind", ["llama", "qwen2", "t5"])
+def test_free_text_does_not_depend_on_the_batch(load, tmp_path, kind):
+    model = load(kind)
+    together = ask(model, tmp_path, TEXTS[5:])
+    assert together == [ask(model, tmp_path, [text])[0] for text in TEXTS[5:]]
+    assert kind == "t5" or len(set(together)) > 1
 
 
 def test_overlong_prompts_and_replies_fail(load, tmp_path):
@@ -88,27 +104,22 @@ def test_overlong_prompts_and_replies_fail(load, tmp_path):
     assert [failure for _, failure in replies] == ["cut off", "prompt too long", "cut off"]
 
 
-def test_a_folder_without_a_model(tmp_path):
-    with pytest.raises(InputError, match="give base_url"):
-        LocalModel(str(tmp_path))
-
-
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "t5", "mt5"])
 def test_each_choice_gets_the_likelihood_that_the_library_gives_it_alone(load, tmp_path, kind):
-    scorer, choices = load(kind, LocalScorer), ["none", "a", "support"]
-    ((text, _),) = ask(scorer, tmp_path, ["Why?"], choices=choices)
-    prompt = scorer._encode([{"role": "user", "content": "Why?"}])
-    for answer, found in zip(scorer._spell(choices).values(), json.loads(text), strict=True):
+    scorer, choices = load(kind, likelihoods=True), ["none", "a", "support"]
+    _, (text, _) = ask(scorer, tmp_path, ["Why not?", "Why?"], choices=choices)
+    prompt = encoded(scorer, "Why?")
+    for answer, found in zip(spelt(scorer, choices), json.loads(text), strict=True):
         ids, labels = (prompt, answer) if "t5" in kind else (prompt + answer, [-100] * len(prompt) + answer)
         loss = scorer.model(input_ids=torch.tensor([ids]), labels=torch.tensor([labels])).loss
         assert found == pytest.approx(-loss.item() * len(answer), abs=1e-3)
 
 
 def test_a_threshold_on_dev_finds_links_that_are_never_the_likeliest_answer(load, small, monkeypatch):
-    def shy(self, prompt, question):
-        return Reply(json.dumps([-0.1, -3 if question.cells == [(1, 0)] else -6]))
+    def shy(self, questions, cache):
+        return {k: Reply(json.dumps([-0.1, -3 if q.cells == [(1, 0)] else -6])) for k, q in questions.items()}
 
-    monkeypatch.setattr(LocalScorer, "_score", shy)
+    monkeypatch.setattr(LocalModel, "ask", shy)
     run = dk.train(small, "demo", system="llm", model=load("t5").model.name_or_path, likelihoods=True)
     assert run.metrics["test"]["macro_f1"] == 100
     assert -5.9 <= run.record.found["log_odds_threshold"] < -2.9

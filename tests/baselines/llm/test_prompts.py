@@ -139,3 +139,21 @@ def test_a_faulty_template_is_explained(llm_settings, small, tmp_path, text, mes
     (tmp_path / "own.jinja").write_text(text)
     with pytest.raises(InputError, match=message):
         make_prompt(llm_settings(template=str(tmp_path / "own.jinja")), small.splits["train"], small.labels)
+
+
+@pytest.mark.parametrize(
+    ("kind", "reply", "links"),
+    [
+        ("pair", "attack", 1),
+        ("pair", "support", None),  # it may be the start of "support-weakly"
+        ("pair", "support\n", 1),
+        ("pair", "<think>\nattack", None),
+        ("document", '[[2, 1, "attack"]] since', 1),
+        ("document", '<think>Perhaps [[2, 1, "attack"]], or', None),
+        ("document", 'It is not [] but [[2, 1, "attack"], [', None),
+    ],
+)
+def test_only_a_whole_answer_is_read_from_a_reply_that_is_cut_off(llm_settings, document, kind, reply, links):
+    prompt = make_prompt(llm_settings(kind, shots=0), [], ["none", "attack", "support", "support-weakly"])
+    reading = prompt.read(prompt.questions(document("d", "ab"))[0], reply, cut_off=True)
+    assert (reading and len(reading.links)) == links

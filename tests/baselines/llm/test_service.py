@@ -1,13 +1,19 @@
 """The HTTP client against a scripted server."""
 
+import json
+import os
 import re
+import sqlite3
+import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import dmon_kit as dk
 from dmon_kit.baselines.llm.service import PATIENCE
+from dmon_kit.baselines.llm.settings import server_of
 from dmon_kit.common.errors import InputError
 from dmon_kit.experiments.records import Record
 
@@ -29,7 +35,7 @@ def test_right_answers_score_full_marks_and_are_not_asked_for_twice(server, serv
     run = served()
     record = run.finish().record
     assert record.metrics["test"]["macro_f1"] == record.metrics["test"]["macro_f1_answered"] == 100
-    assert server.keys == {"Bearer made-up-secret"}
+    assert {headers["Authorization"] for headers in server.headers} == {"Bearer made-up-secret"}
     assert server.requests[0].keys() == {"model", "messages", "max_tokens", "temperature"}
     run.path.unlink()
     assert served().finish().record.found == record.found
@@ -48,7 +54,7 @@ def test_right_answers_score_full_marks_and_are_not_asked_for_twice(server, serv
         (lambda server: error(400, code="content_filter"), "refused", 1),
         (lambda server: error(400, "max_tokens or model output limit was reached."), "cut off", 1),
         (lambda server: server.completion(None), "empty", 1),
-        (lambda server: server.completion(RIGHT, "length"), "cut off", 1),
+        (lambda server: server.completion(RIGHT[:-1], "length"), "cut off", 1),
         (lambda server: '[[2, 1, "support"', "unreadable", 1),
     ],
 )
@@ -105,7 +111,7 @@ def test_running_again_mends_an_outage_and_asks_only_for_the_missing_replies(ser
 @pytest.mark.parametrize(
     ("answer", "cure"),
     [
-        (error(401, "Incorrect API key: made-up-secret, sk-ab***yz"), "Set OPENAI_API_KEY"),
+        (error(401, "Incorrect API key: made-up-secret, sk-ab***yz"), "refused the key"),
         (error(404, code="model_not_found"), "has no model 'm', or has retired it"),
         ((400, {"detail": "Server is pinned to 'other'; requested 'm'."}), "has no model 'm'"),
         (error(429, type="insufficient_quota", code="any"), "Add credit"),
@@ -190,7 +196,7 @@ def test_the_manuals_example_has_its_stated_size_and_stays_under_the_caps(server
         real_corpus(name)
     server.script = lambda request: error(401)
     asked = {"documents": "all", "reasoning": True, "reply_tokens": limit}
-    for cap, outcome in [(requests - 1, "Nothing was sent"), (requests, "refused the key")]:
+    for cap, outcome in [(requests - 1, "Nothing was sent"), (requests, "needs a key")]:
         with pytest.raises(InputError, match=outcome):
             service = dk.Service(base_url=server.url, max_requests=cap)
             dk.Study(profile="cpu").sweep("llm", model="m", service=service, **asked)
@@ -206,11 +212,93 @@ def test_neither_key_nor_address_is_stored(server, served, results, capsys):
     assert "weights.gguf" not in run.path.read_text()
 
 
-def test_a_malformed_key_is_not_sent(server, served, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "two\nlines")
-    with pytest.raises(InputError, match="Set it again"):
-        served().finish()
+@pytest.mark.parametrize("variable", ["OWN_KEY", "UNSET_KEY", "pasted-in-place-of-a-name"])
+def test_a_malformed_or_missing_key_is_neither_sent_nor_quoted(server, served, monkeypatch, variable):
+    monkeypatch.setenv("OWN_KEY", "two\nlines")
+    with pytest.raises(InputError, match="key is not set") as caught:
+        served({"key_variable": variable}).finish()
     assert not server.requests
+    assert not re.search("lines|pasted", str(caught.value))
+
+
+@pytest.fixture
+def openai_account(monkeypatch):
+    for name in ("ORG_ID", "PROJECT_ID", "ADMIN_KEY"):
+        monkeypatch.setenv(f"OPENAI_{name}", f"{name}-for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: header-for-openai")
+
+
+@pytest.mark.parametrize("variable", [None, "OWN_KEY"])
+def test_another_service_gets_nothing_that_is_meant_for_openai(server, served, openai_account, variable):
+    served({"key_variable": variable}).finish()
+    sent = "".join(map(str, server.headers))
+    assert "for-openai" not in sent
+    assert ("made-up-secret" in sent) == bool(variable)
+    assert os.environ["OPENAI_API_KEY"] == "secret-for-openai"
+
+
+def test_openai_gets_its_key_organisation_and_project(server, served, openai_account, monkeypatch):
+    monkeypatch.setattr("dmon_kit.baselines.llm.system.server_of", lambda _: "openai")  # the scripted server
+    served({"key_variable": None}).finish()
+    sent = [server.headers[0][name] for name in ("Authorization", "OpenAI-Organization", "OpenAI-Project")]
+    assert sent == ["Bearer secret-for-openai", "ORG_ID-for-openai", "PROJECT_ID-for-openai"]
+
+
+def test_only_openais_own_encrypted_address_counts_as_openai():
+    others = ["http://api.openai.com", "https://api.openai.com.example", "https://a.example/api.openai.com"]
+    assert server_of("https://api.openai.com/v1") == "openai" not in map(server_of, others)
+
+
+def test_a_larger_context_mends_a_prompt_that_was_too_long(server, served):
+    server.script = lambda r: error(400, code="context_length_exceeded") if about("two", r) else RIGHT
+    assert not served().finish().done
+    server.script = lambda request: RIGHT
+    assert served().finish().metrics["test"]["macro_f1"] == 100
+    assert len(server.requests) == 4
+
+
+def test_a_prompt_that_an_old_cache_calls_too_long_is_asked_again(server, served, results):
+    served().finish().path.unlink()
+    with closing(sqlite3.connect(next(results.rglob("*.sqlite")))) as db, db:
+        db.execute("UPDATE replies SET reply = ?", [json.dumps({"failure": "prompt too long"})])
+    server.script = lambda request: RIGHT
+    assert served().finish().metrics["test"]["macro_f1"] == 100
+
+
+@pytest.mark.parametrize(
+    ("last", "final"),
+    [
+        (lambda server: server.completion("Let me see", "length"), False),
+        (lambda server: error(400, code="content_filter"), False),
+        (lambda server: server.completion(""), False),
+        (lambda server: "I would rather not.", True),
+        (lambda server: RIGHT, True),
+    ],
+)
+def test_a_run_without_one_whole_reply_is_not_final(server, served, last, final):
+    server.script = lambda r: last(server) if about("two", r) else server.completion("Let me", "length")
+    assert served().finish().done == final
+
+
+@pytest.mark.parametrize(("prompt", "answer"), [("document", RIGHT), ("pair", "support")])
+def test_a_reply_that_is_cut_off_after_its_answer_counts(server, served, prompt, answer):
+    server.script = lambda request: server.completion(f"{answer}\n\nThis is because the", "length")
+    record = served(prompt=prompt).finish().record
+    assert (record.final, record.metrics["test"]["failure_rate"]) == (True, 0)
+    assert [1, 0, "support"] in record.predictions["test"]["one"]
+
+
+@pytest.mark.parametrize("served_model", [False, True])
+def test_a_missing_model_or_client_stops_a_sweep_before_any_run(
+    server, small, results, tmp_path, monkeypatch, served_model
+):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    (tmp_path / "empty").mkdir()
+    asked = {"model": "m", "service": server.url} if served_model else {"model": str(tmp_path / "empty")}
+    variants = {"floor": {"system": "always-none"}, "model": {"system": "llm", **asked}}
+    with pytest.raises(InputError, match=r"\[openai\]" if served_model else "is not a model folder"):
+        dk.Study(corpus=small).sweep(variants=variants)
+    assert not list(results.rglob("*.json"))
 
 
 def test_a_damaged_cache_is_named(served, small, results):
