@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import pandas as pd
 
-from dmon_kit.cli.reproduce import code_cells
+from dmon_kit.cli.notebook_files import code_cells
 from dmon_kit.common.progress import quiet
 from dmon_kit.experiments.studies import Study
 from dmon_kit.views.file_names import RESERVED
@@ -23,7 +23,7 @@ SWEEP = Study.sweep
 def drawn(profile: str, results: Path, *, as_if_trained: bool = False) -> dict[str, str]:
     """Run the notebooks without training or saving, and return the fingerprint that each name would get.
 
-    `as_if_trained` gives a score of 0 to each run that the notebooks would have trained by then.
+    With `as_if_trained`, a sweep that only reads finds a score for each run that would be trained by then.
     """
     found: dict[str, str] = {}
     trained: set[str] = set()
@@ -35,6 +35,7 @@ def drawn(profile: str, results: Path, *, as_if_trained: bool = False) -> dict[s
         scores = SWEEP(study, *system, **grid)
         if as_if_trained and grid.get("train") is not False:
             trained.update(scores.run)
+            return scores
         return scores.assign(macro_f1=scores.macro_f1.mask(scores.run.isin(trained), 0))
 
     with (
