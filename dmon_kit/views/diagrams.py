@@ -97,7 +97,7 @@ def draw_heatmap(
     ax.set(xlim=(left - 0.5, left + side - 0.5), ylim=(top + side - 0.5, top - 0.5), aspect="equal")
     name_axes(ax, heatmap.title)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(nbins=13, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+        axis.set_major_locator(MaxNLocator(nbins=10, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     if not cells.size:
         return
     edges = np.arange(len(cells) + 1) - 0.5
@@ -122,7 +122,6 @@ def draw_heatmap(
 
 
 def _legend(ax: Axes, entries: list[tuple[str, Any]], columns: int) -> None:
-    """Name colours below the axes."""
     names, handles = [name for name, _ in entries], [Patch(color=colour) for _, colour in entries]
     look: dict[str, Any] = {"fontsize": 7, "handlelength": 0.9, "columnspacing": 1, "ncols": columns}
     ax.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), **look)
@@ -174,6 +173,6 @@ def _rows(doc: Document) -> tuple[list[str], list[str], np.ndarray]:
         facts[link.source].append(f"{fitted(link.label, 18)} → {link.target}{confidence}")
     notes = ["\n".join(own if len(own) <= 5 else [*own[:4], f"and {len(own) - 4} more"]) for own in facts]
     widths = [min(62, 80 - max(map(len, note.split("\n")))) for note in notes]
-    texts = [fitted(part.text, width, 8) for part, width in zip(doc.units or [doc], widths, strict=True)]
+    texts = [fitted(doc.units[i].text if doc.units else doc.text, width, 8) for i, width in enumerate(widths)]
     lines = [1 + max(text.count("\n"), note.count("\n")) for text, note in zip(texts, notes, strict=True)]
     return texts, notes, np.cumsum([0, *(LINE * (count + 1) for count in lines)])

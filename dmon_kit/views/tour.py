@@ -1,6 +1,7 @@
 """The small pictures of the tour, and Figure 6."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,7 +57,7 @@ def shuffle_figure(n: int = 6, window: int = 4, seed: int = 0) -> Plot:
     tints = {chr(ord("A") + i): f"{PALETTE[i % len(PALETTE)]}70" for i in range(n)}
     names = np.array([[source + target for target in tints] for source in tints])
     plot = Plot(COLUMN + 1, 3)
-    layout = [["Full tensor", "Crop", "ord"], ["Full tensor", "rad", "ord+rad"]]
+    layout: Any = [["Full tensor", "Crop", "ord"], ["Full tensor", "rad", "ord+rad"]]
     for title, ax in plot.subplot_mosaic(layout, width_ratios=[n, window, window]).items():
         rows, cols = (indices.numpy() for indices in crops[title])
         draw_heatmap(ax, Heatmap(title, rows, tints), texts=names[rows, cols], legend=False)

@@ -307,7 +307,7 @@ def test_the_crop_is_the_real_one(shuffle):
     ):
         assert np.frombuffer(explorer._crop[name], "<u2").tolist() == true.flatten().tolist()
     plot = explorer.figure(graph=False)
-    said = " ".join(plot.texts[0].get_text().split())
+    said = " ".join(plot.texts[-1].get_text().split())
     assert said == explorer._crop["caption"] and "whole document" in said
     if shuffle in (None, "ord"):
         kept = [str(unit) for unit in true[0].tolist()]

@@ -17,15 +17,15 @@ def explore(docs: Any, model: Any = None, *, versus: Any = None, results: Any = 
     a list of documents with predicted links. Without one, the documents' own links are shown. `versus` is a
     second such model, shown beside the first. One or two runs may also come alone: `explore(a, b)`.
     """
-    if (model is None or versus is None) and (run := find_run(docs, results)):
-        docs, model, versus = run.load_corpus(), docs, model if versus is None else versus
-    if model is None and versus is not None:
+    alone = find_run(docs, results) if model is None or versus is None else None
+    if not alone and model is None and versus is not None:
         raise InputError("versus needs a model to be compared with: dk.explore(docs, model, versus=other).")
     models = [find_run(one, results, paths=True) or one for one in (model, versus) if one is not None]
-    corpus = docs if isinstance(docs, Corpus) else None
+    models, corpus = ([alone, *models], alone.load_corpus()) if alone else (models, None)
     runs = [one for one in models if isinstance(one, FinishedRun)]
-    if runs and corpus and corpus.fingerprint == runs[0].record.data:
-        if len({(run.record.data, *map(run.record.config.get, ["folds", "fold"])) for run in runs}) > 1:
-            raise InputError("These runs have different corpora or folds. Give two that were tested alike.")
-        docs = runs[0].splits(corpus)
-    return Explorer(Collection(as_splits(docs), [open_predictor(one, corpus) for one in models]))
+    if runs and isinstance(docs, Corpus) and docs.fingerprint in [run.record.data for run in runs]:
+        corpus = docs
+    if corpus and runs[0].fold != runs[-1].fold:
+        raise InputError("These runs have different corpora or folds. Give two that were tested alike.")
+    splits = as_splits(runs[0].splits(corpus) if corpus else docs)
+    return Explorer(Collection(splits, [open_predictor(one, corpus) for one in models]))

@@ -51,8 +51,8 @@ class Collection:
         self.count_errors = cache(self._count_errors)
 
         covered = {name: [any(map(p.covers, docs)) for p in predictors] for name, docs in splits.items()}
-        for one in predictors:
-            if not any(one.covers(doc) for docs in splits.values() for doc in docs):
+        for k, one in enumerate(predictors):
+            if not any(found[k] for found in covered.values()):
                 raise InputError(f"None of these documents is in {one.title}. Give those that it predicted.")
         self.can_rank = {name: self.has_gold[name] and any(covered[name][:1]) for name in splits}
         self.first_split = max(splits, key=lambda name: (covered[name], name != "train", name != "dev"))

@@ -20,11 +20,12 @@ def draw_view(
     """Draw the heatmaps side by side, above the predicted graph or, failing that, the document's own."""
     doc = entry.prediction.doc if entry.prediction else entry.doc
     legend_entries = max(2 if one.is_scale else len(np.unique(one.cells)) for one in shown)
-    heights = [3.6 + 0.09 * legend_entries, graph_height(doc) + 0.35 if graph else 0.01]
+    heights = [0.85, 2.9, 0.6 + 0.08 * legend_entries, graph_height(doc) if graph else 0.01]  # in inches
     plot = Plot(PAGE, sum(heights))
-    top, bottom = plot.subfigures(2, height_ratios=heights, squeeze=False)[:, 0]
-    top.suptitle(fitted(doc.id, 80), x=0.01, ha="left")
-    axes = top.subplots(1, 2 if crop else len(shown), squeeze=False)[0]
+    plot.set_layout_engine("none")  # the sizes are known, and finding them costs as much as drawing
+    grid = plot.add_gridspec(4, 2, height_ratios=heights, left=0.06, right=1, top=1, bottom=0, hspace=0)
+    plot.suptitle(fitted(doc.id, 80), x=0.01, y=1, ha="left")
+    axes = [plot.add_subplot(grid[1, k]) for k in range(2 if crop else len(shown))]
     for ax, heatmap in zip(axes, shown[:1] if crop else shown, strict=False):
         draw_heatmap(ax, heatmap, zoom=choice["zoom"])
         if choice["cell"] and max(choice["cell"]) < len(doc.units):
@@ -33,7 +34,7 @@ def draw_view(
         _draw_crop(axes[0], axes[1], shown[0], crop)
     if graph:
         whose = "Run A's" if entry.versus else "Predicted" if entry.prediction else shown[0].title.split()[0]
-        draw_graph(bottom.subplots(), doc, f"{whose} links")
+        draw_graph(plot.add_axes((0, 0, 1, heights[3] / sum(heights))), doc, f"{whose} links")
     return plot
 
 

@@ -40,13 +40,13 @@ def _input(doc: Document) -> tuple[Any, ...]:
 
 
 def open_predictor(model: Any, corpus: Corpus | None) -> Predictor:
-    """Return the predictor for whatever `explore` was given as a model, beside that corpus."""
+    """Return the predictor for whatever `explore` was given as a model. `corpus` is a run's own."""
     if isinstance(model, FinishedRun):
         if model.record.task != "relations":
             raise InputError(f"The run {model.record.id} finds units, not links. Give a relation model's.")
         if hasattr(trained := model.load_model(), "scores_of"):
             return replace(_from_model(trained), title=model.title)
-        return _from_record(model, corpus)
+        return _from_record(model, corpus or model.load_corpus())
     docs = [model] if isinstance(model, Document) else model
     if isinstance(docs, list | tuple) and all(isinstance(doc, Document) for doc in docs):
         return _from_documents(docs)
@@ -73,8 +73,6 @@ def _run_model(model: Any, split: str, doc: Document) -> Prediction:
     """The shipped model reads one passage at a time, so its scores lie in blocks along the diagonal."""
     import torch
 
-    from dmon_kit.dmon.predictor import Scores
-
     check_size([doc])
     passages = list(model.passages(doc)) if hasattr(model, "passages") and doc.units else [doc]
     parts = model.scores_of(model.prepare(passages))
@@ -86,7 +84,7 @@ def _run_model(model: Any, split: str, doc: Document) -> Prediction:
         logits[name][read] = torch.cat([part.towers[name].flatten(0, 1) for part in parts])
     types = None if parts[0].types is None else torch.cat([part.types for part in parts])
     return Prediction(
-        model.decode(doc, Scores(logits, types), types=True),
+        model.decode(doc, parts[0]._replace(towers=logits, types=types), types=True),
         has_types=types is not None,
         towers={name: model.link(doc, {name: y}) for name, y in logits.items() if len(logits) == 2},
         probabilities={name: (y.softmax(-1) * read[..., None]).numpy() for name, y in logits.items()},
@@ -106,9 +104,8 @@ def _from_documents(predicted: Sequence[Document]) -> Predictor:
     return Predictor("the list of predictions", labels, lambda doc: _input(doc) in by_input, predict)
 
 
-def _from_record(run: FinishedRun, given: Corpus | None) -> Predictor:
-    record, corpus = run.record, run.load_corpus(given)
-    splits = run.splits(corpus)
+def _from_record(run: FinishedRun, corpus: Corpus) -> Predictor:
+    record, splits = run.record, run.splits(corpus)
     scored = {split: set(map(_input, splits[split])) for split in record.predictions}
 
     def predict(split: str, doc: Document) -> Prediction:

@@ -27,18 +27,21 @@ class FinishedRun:
     def title(self) -> str:
         return f"{label(self.record)}, seed {self.record.config['seed']} ({self.record.id})"
 
+    @property
+    def fold(self) -> tuple[Any, ...]:
+        return self.record.data, self.record.config.get("folds"), self.record.config.get("fold")
+
     def load_model(self) -> Any:
         """Return the model that gave the record's answers, if its weights are there. Nothing is trained."""
         run = self.run
         return run.model if run and run.model_folder.exists() and run.record == self.record else None
 
-    def load_corpus(self, given: Corpus | None = None) -> Corpus:
+    def load_corpus(self) -> Corpus:
         """Return the corpus that the run was made from. A record holds only its fingerprint, and no text."""
         record, name = self.record, self.record.config["corpus"]
-        for corpus in (given, self.run and self.run.corpus):
-            if isinstance(corpus, Corpus) and corpus.fingerprint == record.data:
-                return corpus
-        corpus = load_corpus(name, protocol=record.config["protocol"]) if name in NAMES else None
+        corpus = self.run.corpus if self.run else None
+        if not isinstance(corpus, Corpus):
+            corpus = load_corpus(name, protocol=record.config["protocol"]) if name in NAMES else None
         if corpus is None or corpus.fingerprint != record.data:
             raise InputError(
                 f"The run {record.id} was made from your own corpus {name!r}, which is not given here or has "
@@ -71,7 +74,7 @@ def find_run(given: Any, results: str | Path | None, *, paths: bool = False) -> 
 
     folder = results_folder(results)
     listed = {} if results else LISTED  # the runs that a table of scores has shown
-    files = [*folder.glob("*/*/*-*.json"), *(getattr(one, "path", one) for one in listed.values())]
+    files = [*folder.glob("*/*/*-*.json"), *(x.path if isinstance(x, Run) else x for x in listed.values())]
     known = {path.stem: path for path in files if path.exists()}
     if given in known:
         run = listed.get(given)
