@@ -1,9 +1,9 @@
 """The commands that measure this machine: `check` and `bench`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
-import yaml
 from typer import Option
 
 from dmon_kit.cli.options import Device, Overwrite, Results
@@ -26,23 +26,22 @@ def check(
 def bench(
     corpus: Annotated[str, Option(help="The corpus whose documents are timed.")] = "abstrct",
     backbone: Annotated[str | None, Option(help="A Hugging Face name or folder, if not MiniLM-L6.")] = None,
-    documents: Annotated[int, Option(min=1, help="How many, drawn with a seed from the training split.")] = 8,
-    repeats: Annotated[int, Option(min=1)] = 3,
+    documents: Annotated[int, Option(min=1, help="How many, drawn with a seed from the training split.")] = 4,
+    repeats: Annotated[int, Option(min=1, help="How many passes a median is taken of.")] = 3,
+    against: Annotated[
+        Path | None, Option(help="The folder of another checkout, in which the same calls are timed.")
+    ] = None,
     results: Results = None,
     overwrite: Overwrite = False,
     only: Annotated[
-        list[str] | None, Option(help="Measure only 'speed', 'redraw' or 'ready', and keep the rest.")
+        list[str] | None,
+        Option(help="Measure this part and keep the rest: against, speed, accuracy, sizes, ready or redraw."),
     ] = None,
 ) -> None:
     """Time the kit beside a plain reading of the paper, and write benchmark.json and its figure."""
-    from dmon_kit.cli.benchmark.suite import benchmark, update
+    from dmon_kit.cli.benchmark.suite import Benchmark
+    from dmon_kit.experiments.runs import results_folder
+    from dmon_kit.views.benchmark import tables
 
-    if only:
-        print(yaml.safe_dump(update(only, repeats, results, corpus, backbone, documents), sort_keys=False))
-        return
-    found = benchmark(corpus, backbone, documents, repeats, results, overwrite=overwrite)
-    print(
-        "Times as fast as the plain reading:",
-        *(f"  {k}: {v:.1f}" for k, v in found["speedup"].items()),
-        sep="\n",
-    )
+    benchmark = Benchmark(results_folder(results), corpus, backbone, documents, repeats, against)
+    print(*tables(benchmark.run(only or (), overwrite=overwrite)).values(), sep="\n\n")

@@ -4,7 +4,7 @@ import io
 import logging
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -18,8 +18,8 @@ _logger = logging.getLogger("dmon_kit")
 def say(message: str) -> None:
     """Print a line of progress. `logging.getLogger("dmon_kit").setLevel("WARNING")` silences it."""
     if _logger.level <= logging.INFO:
-        tqdm.write(message)  # above any bar
-        sys.stdout.flush()
+        with tqdm.external_write_mode() if sys.stderr.isatty() else nullcontext():  # above any bar
+            print(message, flush=True)
 
 
 @contextmanager

@@ -29,21 +29,10 @@ def acyclic(p: np.ndarray, threshold: float) -> Cells:
 
 def tree(p: np.ndarray) -> Cells:
     """Return the likeliest tree in which every unit but the root, unit 0, has one target."""
-    n = len(p)
     odds = _odds(p)
-    np.fill_diagonal(odds, -np.inf)
-    greedy = [(i, int(odds[i].argmax())) for i in range(1, n)]
-    if nx.is_directed_acyclic_graph(nx.DiGraph(greedy)):
-        return greedy
-    # A target worse than the root is never chosen, since a link to the root closes no cycle.
-    graph = nx.DiGraph()
-    graph.add_weighted_edges_from(
-        (j, i, float(odds[i, j] - odds[i, 0]) + 1)
-        for i in range(1, n)
-        for j in range(n)
-        if odds[i, j] >= odds[i, 0]
-    )
-    return sorted((i, j) for j, i in nx.maximum_branching(graph).edges)
+    allowed = odds >= odds[:, :1]  # a worse target than the root is never chosen: that link closes no cycle
+    allowed[0] = False
+    return forest(p, 0, allowed)
 
 
 def forest(p: np.ndarray, threshold: float, allowed: np.ndarray | bool = True) -> Cells:

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
-from dmon_kit.dmon.layout import Layout, passages
+from dmon_kit.dmon.layout import NumberEmbedding, passages
 from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Text, Tokens, in_windows, tokenize
-from dmon_kit.training.kernels import Dropout, Linear
+from dmon_kit.training.kernels import Dropout, LayerNorm, Linear
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Prepared:
     sequences: list[Tokens]  # all that the backbone reads: pairs row by row, units, or windows
     texts: list[Text] = field(default_factory=list)  # for encoders that pool units from running text
     spans: list[slice] = field(default_factory=list)  # each unit's tokens there
-    places: Tensor | None = None  # (n, 2): each unit's sentence and paragraph
+    places: Tensor = field(default_factory=Tensor)  # (n, 2): each unit's sentence and paragraph
 
 
 class Crop(NamedTuple):
@@ -39,28 +39,6 @@ Batch = Sequence[Crop]
 Chosen = Sequence[tuple[Prepared, list[int]]]  # for each document, the units that its crop holds
 
 
-class Position(nn.Module):
-    """Embeds where a cell stands in its document. The paper's model has no such input."""
-
-    REACH = 24  # greater distances, indices and sizes share the last embedding
-
-    def __init__(self, width: int, *, absolute: bool) -> None:
-        super().__init__()
-        self.tables = nn.ModuleList(
-            nn.Embedding(2 * self.REACH + 1, width) for _ in range(4 if absolute else 1)
-        )
-        for weight in self.parameters():
-            nn.init.normal_(weight, std=0.3)
-
-    def forward(self, n: int, i: Tensor, j: Tensor) -> Tensor:
-        """Map the indices (m, m) of a document of n units to (m, m, width)."""
-        numbers = (i - j, i, j, torch.full_like(i, n))
-        pairs = zip(self.tables, numbers, strict=False)
-        return torch.stack([table(x.clamp(-self.REACH, self.REACH) + self.REACH) for table, x in pairs]).sum(
-            0
-        )
-
-
 class Encoder(nn.Module):
     """Subclasses say how to `prepare` a document and how to compute the `cells` of its crops."""
 
@@ -70,8 +48,8 @@ class Encoder(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.width = settings.width or backbone.width
-        absolute = settings.position == "absolute"
-        self.position = Position(self.width, absolute=absolute) if settings.position else None
+        numbers = 4 if settings.position == "absolute" else 1  # i - j, or also i, j and n
+        self.position = NumberEmbedding(numbers, 24, self.width) if settings.position else None
 
     def prepare(self, doc: Document) -> Prepared:
         raise NotImplementedError
@@ -87,7 +65,8 @@ class Encoder(nn.Module):
         mask = torch.zeros(len(batch), m, m, dtype=torch.bool, device=device)
         for b, ((doc, rows, cols), cells) in enumerate(zip(batch, self.cells(batch), strict=True)):
             if self.position is not None:
-                cells = cells + self.position(doc.n, rows.to(device), cols.to(device))
+                i, j = rows.to(device), cols.to(device)
+                cells = cells + self.position(i - j, i, j, torch.full_like(i, doc.n))
             H[b, : len(rows), : len(rows)] = cells
             mask[b, : len(rows), : len(rows)] = True
         return H, mask
@@ -157,12 +136,12 @@ class DocumentEncoder(UnitEncoder):
     def __init__(self, backbone: Backbone, settings: RelationSettings) -> None:
         super().__init__(backbone, settings)
         self.margin = settings.margin
-        self.layout = Layout(self.width) if settings.layout else None
+        self.layout = NumberEmbedding(2, 4, self.width) if settings.layout else None
 
     def prepare(self, doc: Document) -> Prepared:
         spans = [(unit.start, unit.end) for unit in doc.units]
         text = in_windows(self.backbone.tokenizer, doc.text, self.backbone.limit, spans, self.margin)
-        places = None if self.layout is None else passages(doc).to(self.backbone.device)
+        places = Tensor() if self.layout is None else passages(doc).to(self.backbone.device)
         return Prepared(len(spans), text.windows, [text], [text.locate(*span) for span in spans], places)
 
     def units(self, chosen: Chosen) -> Sequence[Tensor]:
@@ -176,7 +155,8 @@ class DocumentEncoder(UnitEncoder):
         cells = super().cells(batch)
         if self.layout is None:
             return cells
-        return [h + self.layout(doc.places, i, j) for h, (doc, i, j) in zip(cells, batch, strict=True)]
+        apart = [doc.places[i] - doc.places[j] for doc, i, j in batch]  # (m, m, 2): sentences and paragraphs
+        return [h + self.layout(*numbers.unbind(-1)) for h, numbers in zip(cells, apart, strict=True)]
 
 
 class PairFeatures(nn.Module):
@@ -184,7 +164,7 @@ class PairFeatures(nn.Module):
 
     def __init__(self, d: int, width: int) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(d)
+        self.norm = LayerNorm(d)
         self.mlp = nn.Sequential(Dropout(0.1), Linear(4 * d, width), nn.GELU(), Linear(width, width))
 
     def forward(self, units: Tensor, rows: Tensor, cols: Tensor) -> Tensor:

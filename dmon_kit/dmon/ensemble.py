@@ -17,55 +17,69 @@ from dmon_kit.dmon.answers import with_links, with_types
 class Ensemble:
     """Averages its members' probabilities, and decodes the mean as the first member would.
 
-    A member has `labels` and `probabilities(doc)`, which returns the chances (n, n, labels) of the cells and
-    those (n, types) of the units' `types`, or None for the second. Every relation model of the kit does.
+    A member has `labels` and `probabilities(doc)`, which returns those (n, n, labels) of the cells and those
+    (n, types) of the units' `types`, or None for the second. Every relation model of the kit does.
+    An ensemble among the members counts as its own members.
     """
 
     def __init__(self, members: Iterable[Any]) -> None:
-        self.members = list(members)
+        self.members: list[Any] = []
+        thresholds = []
+        for given in members:
+            for member in given.members if isinstance(given, Ensemble) else [given]:
+                self.members.append(member)
+                thresholds.append(getattr(given, "threshold", 0.5))
         if not self.members or not all(hasattr(member, "probabilities") for member in self.members):
             raise InputError(
                 "An ensemble takes a list of models that have probabilities(doc), such as run.model."
             )
-        first = self.members[0]
-        self.labels, self.types = list(first.labels), list(getattr(first, "types", []))
-        if any(
-            (list(m.labels), list(getattr(m, "types", []))) != (self.labels, self.types) for m in self.members
-        ):
+        kinds = [(list(member.labels), list(getattr(member, "types", []))) for member in self.members]
+        if any(kind != kinds[0] for kind in kinds):
             raise InputError(
                 "The members of an ensemble differ in their labels or types. Train all on one corpus."
             )
-        self.threshold = fmean(getattr(member, "threshold", 0.5) for member in self.members)
+        (self.labels, self.types), self.threshold = kinds[0], fmean(thresholds)
 
     def tune(self, dev: Sequence[Document]) -> "Ensemble":
         """Choose the threshold on `dev`, in place of the mean of the members' own."""
-        chances = [self.probabilities(doc)[0] for doc in dev]
+        cells = [self._of_each(doc)[0] for doc in dev]
 
         def merit(threshold: float) -> float:
             self.threshold = threshold
-            return score(dev, map(self._link, dev, chances))["macro_f1"]
+            return score(dev, map(self._link, dev, cells))["macro_f1"]
 
         self.threshold = max(THRESHOLDS, key=merit)
         return self
 
     def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
-        cells, types = zip(
-            *(member.probabilities(doc.without_answers()) for member in self.members), strict=True
-        )
+        cells, types = self._of_each(doc)
         return np.mean(cells, 0), None if types[0] is None else np.mean(types, 0)
 
     def predict(self, doc: Document, *, types: bool = False) -> Document:
         """Return `doc` with predicted links and unit types, as a single model does."""
-        cells, units = self.probabilities(doc)
-        return self._link(with_types(doc, units, self.types, every=types), cells)
+        cells, units = self._of_each(doc)
+        if units[0] is not None:
+            doc = with_types(doc, self._confidences(units, "types"), self.types, every=types)
+        return self._link(doc, cells)
 
     def predict_many(self, docs: Iterable[Document], *, types: bool = False) -> Iterator[Document]:
         return (self.predict(doc, types=types) for doc in docs)
 
-    def _link(self, doc: Document, p: np.ndarray) -> Document:
-        first = self.members[0]
+    def _of_each(self, doc: Document) -> list[Any]:
+        """Return the members' probabilities of the cells, and their probabilities of the types."""
+        return list(
+            zip(*(member.probabilities(doc.without_answers()) for member in self.members), strict=True)
+        )
+
+    def _confidences(self, each: Sequence[np.ndarray], kind: str) -> np.ndarray:
+        """Return the mean of what the members would report, so that a calibrated one stays calibrated."""
+        pairs = zip(self.members, each, strict=True)
+        return np.mean([m.confidences(p, kind) if hasattr(m, "confidences") else p for m, p in pairs], 0)
+
+    def _link(self, doc: Document, each: Sequence[np.ndarray]) -> Document:
+        first, p = self.members[0], np.mean(each, 0)
         cells = first.cells(doc, p, self.threshold) if hasattr(first, "cells") else decoding.likeliest(p)
-        return with_links(doc, p, cells, self.labels)
+        return with_links(doc, self._confidences(each, "links"), cells, self.labels)
 
     def __repr__(self) -> str:
         return f"<Ensemble of {len(self.members)}: {self.labels}>"

@@ -1,4 +1,4 @@
-"""Telling a cell which sentences and paragraphs its units stand in. Most tokenisers drop line breaks."""
+"""Telling a cell where its units stand. The paper's model has no such input."""
 
 import re
 from bisect import bisect
@@ -15,7 +15,10 @@ _CLOSING = " \t\r\n\"')\u201d\u2019"  # may follow a sentence's last mark
 
 
 def passages(doc: Document) -> Tensor:
-    """Return the number of each unit's sentence and of its paragraph (n, 2), counting those with units."""
+    """Return the number of each unit's sentence and of its paragraph (n, 2), counting those with units.
+
+    The backbone cannot tell, since most tokenisers drop line breaks.
+    """
     words = find_words(doc.text)
     ends = [words[last - 1][1] for _, last in find_paragraphs(doc.text, words)]
     steps = [[False, False]]
@@ -26,18 +29,17 @@ def passages(doc: Document) -> Tensor:
     return torch.tensor(steps).cumsum(0)
 
 
-class Layout(nn.Module):
-    """Embeds how many sentences and how many paragraphs apart a cell's two units stand."""
+class NumberEmbedding(nn.Module):
+    """Embeds several whole numbers and adds the vectors. Numbers beyond `reach` share the last one."""
 
-    REACH = 4
-
-    def __init__(self, width: int) -> None:
+    def __init__(self, numbers: int, reach: int, width: int) -> None:
         super().__init__()
-        self.tables = nn.ModuleList(nn.Embedding(2 * self.REACH + 1, width) for _ in range(2))
+        self.reach = reach
+        self.tables = nn.ModuleList(nn.Embedding(2 * reach + 1, width) for _ in range(numbers))
         for weight in self.parameters():
             nn.init.normal_(weight, std=0.3)
 
-    def forward(self, places: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
-        """Map `passages` (n, 2) and indices (m, m) to (m, m, width)."""
-        apart = (places[rows] - places[cols]).clamp(-self.REACH, self.REACH) + self.REACH
-        return self.tables[0](apart[..., 0]) + self.tables[1](apart[..., 1])
+    def forward(self, *numbers: Tensor) -> Tensor:
+        """Map numbers, each (m, m), to (m, m, width). Those that have no table are left out."""
+        rows = (number.clamp(-self.reach, self.reach) + self.reach for number in numbers)
+        return torch.stack([table(row) for table, row in zip(self.tables, rows, strict=False)]).sum(0)

@@ -89,11 +89,14 @@ class RelationModel:
         return self.scores_of(self.prepare([doc]))[0].towers
 
     def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return the chances (n, n, labels) after the vote, and those (n, types) of any unit types."""
+        """Return the probabilities (n, n, labels) after the vote, and those (n, types) of any unit types."""
         towers, types = self.scores_of(self.prepare([doc]))[0]
-        return self.network.decode(towers).softmax(-1).numpy(), None if types is None else types.softmax(
-            -1
-        ).numpy()
+        cells = self.network.decode(towers).softmax(-1).numpy()
+        return cells, None if types is None else types.softmax(-1).numpy()
+
+    def confidences(self, p: np.ndarray, kind: str) -> np.ndarray:
+        """Return what to report for probabilities of "links" or "types". A calibrated model overrides it."""
+        return p
 
     def prepare(self, docs: Sequence[Document]) -> list[Prepared]:
         """Tokenise `docs`, with a warning if any input is cut. No encoder sees their links or types."""
@@ -130,21 +133,21 @@ class RelationModel:
 
     def decode(self, doc: Document, scores: Scores, *, types: bool = False) -> Document:
         """Return `doc` with the links and the unit types that its `scores` decode to."""
-        chances = None if scores.types is None else scores.types.softmax(-1).numpy()
-        return self.link(with_types(doc, chances, self.types, every=types), scores.towers)
+        if scores.types is not None:
+            confidences = self.confidences(scores.types.softmax(-1).numpy(), "types")
+            doc = with_types(doc, confidences, self.types, every=types)
+        return self.link(doc, scores.towers)
 
     def link(self, doc: Document, logits: Logits) -> Document:
         """Return `doc` with the links that its `logits` decode to."""
         p = self.network.decode(logits).softmax(-1).numpy()
-        return with_links(doc, p, self.cells(doc, p, self.threshold), self.labels)
+        return with_links(doc, self.confidences(p, "links"), self.cells(doc, p, self.threshold), self.labels)
 
     def cells(self, doc: Document, p: np.ndarray, threshold: float) -> decoding.Cells:
         """Return the cells that hold a link, given their probabilities (n, n, labels)."""
-        return (
-            decoding.likeliest(p)
-            if self.settings.decoding == "vote"
-            else self.structure.cells(doc, p, threshold)
-        )
+        if self.settings.decoding == "vote":
+            return decoding.likeliest(p)
+        return self.structure.cells(doc, p, threshold)
 
     @property
     def config(self) -> dict[str, Any]:

@@ -65,7 +65,7 @@ class RelationSettings(BackboneSettings):
     # For structured decoding alone. "auto" takes both from the training documents.
     structure: Literal["auto", "tree", "forest", "acyclic"] | None = None  # None: acyclic
     inside_paragraphs: bool | None = None  # link no units of different paragraphs
-    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None  # of a link's chance; None: the best on dev
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None  # of a link's probability; None: from dev
 
     # For the document encoder alone:
     margin: Annotated[int, Field(ge=0)] | None = None  # tokens read on each side of a unit; None: all

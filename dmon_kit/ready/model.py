@@ -8,45 +8,30 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from scipy.special import expit, logit
 
 from dmon_kit.data.document import Document, Link, Unit
 from dmon_kit.data.sentences import find_sentences
-from dmon_kit.data.words import (
-    BEGIN,
-    OUTSIDE,
-    Span,
-    as_document,
-    find_paragraphs,
-    find_words,
-    with_units,
-)
+from dmon_kit.data.words import BEGIN, OUTSIDE, Span, as_document, find_paragraphs, find_words, with_units
 from dmon_kit.dmon.predictor import RelationModel
-from dmon_kit.dmon.settings import RelationSettings
-from dmon_kit.dmon.structure import Structure
-from dmon_kit.ready import SHIPPED
+from dmon_kit.dmon.settings import check_size
 from dmon_kit.segmentation.segmenter import Segmenter
-from dmon_kit.segmentation.settings import SegmenterSettings
-from dmon_kit.training import saving
-from dmon_kit.training.backbone import Backbone
-from dmon_kit.training.backbone.changes import changed_weights
+from dmon_kit.training.resources import on_free_cores
 
 T = TypeVar("T")
-Answer = TypeVar("Answer", Link, Unit)
 
 PASSAGE = 30  # sentences or units. A longer paragraph is read in parts, so that time grows only with length
 CONTEXT = 200  # characters that the linker is shown before a passage's first unit and after its last
 CLAUSE = 3  # words, at least, on each side of a cut inside a sentence
-SURE = 0.9  # the tagger's chance that such a cut needs, chosen on dev
+SURE = 0.9  # the tagger's probability that such a cut needs, chosen on dev
 
 
 class ReadySegmenter(Segmenter):
     """A unit is a sentence or, where the tagger begins another inside it, a clause."""
 
-    def __init__(self) -> None:
-        folder = SHIPPED["segmentation"]
-        settings = SegmenterSettings(**saving.read_config(folder)["settings"])
-        super().__init__(Backbone.pretrained(settings), settings)
-        self.network.load_state_dict(changed_weights(self.network.backbone, folder), strict=False)
+    @property
+    def config(self) -> dict[str, Any]:
+        return super().config | {"ready": True}
 
     def predict(self, text: str | Document) -> Document:
         doc = as_document(text)
@@ -56,28 +41,26 @@ class ReadySegmenter(Segmenter):
         for _, sentences in groupby(find_sentences(doc.text), lambda span: bisect(paragraphs, span[0])):
             for passage in _evenly(list(sentences)):
                 at = passage[0][0]
-                p = self._chances(doc.text[words[at][0] : words[passage[-1][1] - 1][1]])
+                p = self._probabilities(doc.text[words[at][0] : words[passage[-1][1] - 1][1]])
                 for first, last in passage:
                     for a, b in _clauses(p[first - at : last - at]):
                         spans.append((words[first + a][0], words[first + b - 1][1]))
         return with_units(doc, [(a, b) for a, b in spans if any(map(str.isalpha, doc.text[a:b]))])
 
     @torch.no_grad()
-    def _chances(self, text: str) -> np.ndarray:
+    @on_free_cores()
+    def _probabilities(self, text: str) -> np.ndarray:
         return self.network.eval()([self.network.prepare(text)])[0].softmax(-1).cpu().numpy()
 
 
 class ReadyLinker(RelationModel):
     """Links stay inside a paragraph, and confidences are calibrated."""
 
-    def __init__(self) -> None:
-        folder = SHIPPED["relations"]
-        config = saving.read_config(folder)
-        settings = RelationSettings(**config["settings"])
-        super().__init__(Backbone.pretrained(settings), config["labels"], settings, types=config["types"])
-        self.network.load_state_dict(changed_weights(self.network.backbone, folder), strict=False)
-        self.structure, self.threshold = Structure("forest", inside_paragraphs=True), config["threshold"]
-        self.calibration: Mapping[str, Sequence[float]] = config.get("calibration", {})
+    calibration: Mapping[str, Sequence[float]]  # for "links" and "types": Platt scaling's slope and shift
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return super().config | {"ready": True, "calibration": self.calibration}
 
     def predict_many(self, docs: Iterable[Document], *, types: bool = False) -> Iterator[Document]:
         for doc in docs:
@@ -92,21 +75,22 @@ class ReadyLinker(RelationModel):
                     units.append(replace(unit, start=own.start, end=own.end, attributes=own.attributes))
             yield replace(doc, units=units, links=links)
 
-    def decode(self, doc: Document, scores: Any, *, types: bool = False) -> Document:
-        found = super().decode(doc, scores, types=types)
-        kept = [scores.types is None or (unit.label and not types) for unit in doc.units]
-        pairs = zip(found.units, kept, strict=True)
-        return replace(found, units=[u if given else self._calibrated(u, "types") for u, given in pairs])
+    def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
+        """The passages lie in blocks along the diagonal, and all other cells are surely "none"."""
+        if not doc.units:
+            return super().probabilities(doc)
+        check_size([doc])
+        blocks, types = zip(*map(super().probabilities, self.passages(doc)), strict=True)
+        cells, at = np.zeros((len(doc.units), len(doc.units), len(self.labels)), np.float32), 0
+        cells[..., 0] = 1
+        for block in blocks:
+            cells[at : at + len(block), at : at + len(block)] = block
+            at += len(block)
+        return cells, np.concatenate(types)
 
-    def link(self, doc: Document, logits: Any) -> Document:
-        return replace(
-            doc, links=[self._calibrated(link, "links") for link in super().link(doc, logits).links]
-        )
-
-    def _calibrated(self, answer: Answer, kind: str) -> Answer:
+    def confidences(self, p: np.ndarray, kind: str) -> np.ndarray:
         slope, shift = self.calibration.get(kind, (1, 0))
-        confidence = 1 / (1 + np.exp(-slope * log_odds(answer.confidence) - shift))
-        return replace(answer, confidence=round(float(confidence), 4))
+        return expit(slope * log_odds(p.astype(float).round(4)) + shift)
 
     def passages(self, doc: Document) -> Iterator[Document]:
         """Yield documents that hold `doc`'s units in order, each with the text of its paragraph near them."""
@@ -126,9 +110,8 @@ class ReadyLinker(RelationModel):
                 yield Document(doc.id, doc.text[start:end], moved)
 
 
-def log_odds(chance: Any) -> Any:
-    chance = np.clip(chance, 1e-4, 1 - 1e-4)
-    return np.log(chance / (1 - chance))
+def log_odds(p: np.ndarray) -> np.ndarray:
+    return logit(p.clip(1e-4, 1 - 1e-4))
 
 
 def _evenly(items: list[T]) -> list[list[T]]:
@@ -137,7 +120,7 @@ def _evenly(items: list[T]) -> list[list[T]]:
 
 
 def _clauses(p: np.ndarray) -> list[Span]:
-    """Map the chances (words, tags) of one sentence to the words of its units."""
+    """Map the probabilities (words, tags) of one sentence to the words of its units."""
     cuts = [0]
     for k in range(CLAUSE, len(p) - CLAUSE + 1):
         if p[k, BEGIN] > SURE and k - cuts[-1] >= CLAUSE:

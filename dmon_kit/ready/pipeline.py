@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.files import find_path
@@ -18,7 +18,7 @@ from dmon_kit.data.words import as_document
 from dmon_kit.dmon.predictor import RelationModel
 from dmon_kit.dmon.settings import MAX_UNITS, RelationSettings
 from dmon_kit.dmon.structure import Structure
-from dmon_kit.ready import is_shipped
+from dmon_kit.ready import SHIPPED, is_shipped
 from dmon_kit.ready.model import ReadyLinker, ReadySegmenter
 from dmon_kit.segmentation.segmenter import Segmenter
 from dmon_kit.segmentation.settings import SegmenterSettings
@@ -28,7 +28,6 @@ from dmon_kit.training.hardware import find_device
 
 log = logging.getLogger(__name__)
 
-Model = TypeVar("Model", bound=RelationModel | Segmenter)
 Finder = Segmenter | SentenceSplitter | str | Path | None
 
 
@@ -46,25 +45,32 @@ def load(
     The name "ready" opens the relation model that comes with the kit.
     With `int8` it predicts faster on an x86 processor, and a few close decisions may change.
     """
-    if is_shipped(folder):
-        return _placed(ReadyLinker(), device, int8)
-    folder = find_path(folder)
-    config = saving.read_config(folder)
+    folder = SHIPPED["relations"] if is_shipped(folder) else find_path(folder)
+    config, shipped = saving.read_config(folder), folder in SHIPPED.values()
     with saving.loading(folder):
+        segments, ready = config["task"] == "segmentation", shipped or config.get("ready")
         values = _with_own_classes(folder, config["settings"], tower=tower, encoder=encoder)
+        settings: Any = SegmenterSettings(**values) if segments else RelationSettings(**values)
+        backbone = Backbone.pretrained(settings) if shipped else Backbone.blank(folder / "backbone", settings)
+        backbone.precision = config.get("precision", "fp32")  # versions before 0.3 always predicted in fp32
         model: RelationModel | Segmenter
-        if config["task"] == "segmentation":
-            settings: Any = SegmenterSettings(**values)
-            model = Segmenter(Backbone.blank(folder / "backbone", settings), settings)
+        if segments:
+            model = (ReadySegmenter if ready else Segmenter)(backbone, settings)
         else:
-            settings = RelationSettings(**values)
-            backbone = Backbone.blank(folder / "backbone", settings)
-            model = RelationModel(backbone, config["labels"], settings, config.get("types", []))
-            model.structure = Structure(**config.get("structure", {}))
-            model.threshold = float(config["threshold"])
+            kind = ReadyLinker if ready else RelationModel
+            model = kind(backbone, config["labels"], settings, config.get("types", []))
+            model.structure, model.threshold = Structure(**config.get("structure", {})), config["threshold"]
+        if isinstance(model, ReadyLinker):
+            model.structure = replace(model.structure, inside_paragraphs=True)
+            model.calibration = config.get("calibration", {})
         saving.read_weights(folder, model.network)
-        model.network.backbone.precision = config.get("precision", "fp32")  # versions before 0.3 used fp32
-    return _placed(model, device, int8)
+    model.network.to(find_device(device or ("cpu" if int8 else None)))
+    if int8:
+        backbone.quantize()
+    return model
+
+
+_load_once = cache(load)
 
 
 def mine(
@@ -84,7 +90,10 @@ def mine(
     and gets new units; to link the units that it has, use `model.predict`. A folder is opened on `device`
     at every call: for many texts, give a list or `load` it once.
     """
-    docs = _numbered(text) if isinstance(text, list | tuple) else [as_document(cast(str, text))]
+    docs: list[Any] = [text]
+    if isinstance(text, list | tuple):  # a bare text is named after its place in the list
+        docs = [Document(f"text-{k}", one) if isinstance(one, str) else one for k, one in enumerate(text, 1)]
+    docs = list(map(as_document, docs))
     finder, linker = _open_both(segmenter, model, across_paragraphs, device=device, int8=False)
     mined = [_mine(doc, finder, linker) for doc in docs]
     return mined if isinstance(text, list | tuple) else mined[0]
@@ -108,25 +117,6 @@ def annotate(
             yield from linker.predict_many(group, types=types)
         else:
             yield from (_mine(doc, finder, linker) for doc in group)
-
-
-def _numbered(texts: Iterable[str | Document]) -> list[Document]:
-    """A bare text is named after its place in the list."""
-    return [
-        as_document(Document(f"text-{k}", t) if isinstance(t, str) else t) for k, t in enumerate(texts, 1)
-    ]
-
-
-def _placed(model: Model, device: str | None, int8: bool) -> Model:
-    model.network.to(find_device(device or ("cpu" if int8 else None)))
-    if int8:
-        model.network.backbone.quantize()
-    return model
-
-
-@cache
-def _shipped(kind: Any, device: str | None, int8: bool) -> Any:
-    return _placed(kind(), device, int8)
 
 
 def _with_own_classes(folder: Path, saved: dict[str, Any], **given: Any) -> dict[str, Any]:
@@ -153,12 +143,12 @@ def _with_own_classes(folder: Path, saved: dict[str, Any], **given: Any) -> dict
 
 def _open_both(segmenter: object, model: object, across: bool, **how: Any) -> tuple[Any, RelationModel]:
     if model is None or is_shipped(model):
-        model = _shipped(ReadyLinker, **how)
-    if is_shipped(segmenter) or (segmenter is None and isinstance(model, ReadyLinker)):
-        segmenter = _shipped(ReadySegmenter, **how)
+        model = _load_once(SHIPPED["relations"], **how)
+    linker = _opened(model, "model", (RelationModel,), **how)
+    if is_shipped(segmenter) or (segmenter is None and isinstance(linker, ReadyLinker)):
+        segmenter = _load_once(SHIPPED["segmentation"], **how)
     segmenter = SentenceSplitter() if segmenter is None else segmenter
     finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter), **how)
-    linker = _opened(model, "model", (RelationModel,), **how)
     if across:
         linker = copy(linker)
         linker.structure = replace(linker.structure, inside_paragraphs=False)

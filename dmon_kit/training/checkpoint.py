@@ -1,6 +1,7 @@
 """The state of a run between two steps, in one file that holds no pickle."""
 
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -38,24 +39,21 @@ class State:
 
     @torch.no_grad()
     def restore(self, path: Path) -> None:
-        moments: dict[int, dict[str, Tensor]] = {}
+        parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
         try:
             with safe_open(path, "pt") as file:
                 notes = file.metadata()
                 for key in file.keys():  # noqa: SIM118 - not a dict
-                    kind, name = key.split("/", 1)
-                    value = file.get_tensor(key).clone()
-                    if kind == "weights":
-                        self.weights[name].copy_(value)
-                    elif kind in ("best", "generators"):
-                        getattr(self, kind)[name] = value
-                    else:
-                        index, moment = name.split("/")
-                        moments.setdefault(int(index), {})[moment] = value
+                    part, name = key.rsplit("/", 1)
+                    parts[part][name] = file.get_tensor(key).clone()
         except SafetensorError as error:
             raise InputError(
                 f"The checkpoint {path} is damaged ({error}). Delete it to start again."
             ) from None
+        for name, value in parts.pop("weights", {}).items():
+            self.weights[name].copy_(value)
+        self.best, self.generators = parts.pop("best", {}), parts.pop("generators", {})
+        moments = {int(part.removeprefix("optimizer/")): named for part, named in parts.items()}
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
         if scaler := json.loads(notes.pop("scaler")):
             self.scaler.load_state_dict(scaler)

@@ -1,18 +1,21 @@
-"""Choosing the device and the number format."""
+"""The device: choosing it and its number format, and repeating its random draws."""
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.checkpoint import checkpoint
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.settings import WORKER
+
+T = TypeVar("T")
 
 _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -62,6 +65,27 @@ def set_generator_states(device: torch.device, states: dict[str, Tensor]) -> Non
     torch.set_rng_state(states["cpu"])
     if "device" in states and hasattr(own, "set_rng_state"):
         own.set_rng_state(states["device"], device)
+
+
+def recomputed(compute: Callable[[], T], device: torch.device) -> T:
+    """Return `compute()`, and save memory by computing it again for the gradient, with the same dropout.
+
+    torch itself replays only the generators of the CPU and of CUDA.
+    """
+    first = generator_states(device)
+
+    @contextmanager
+    def replay() -> Iterator[None]:
+        now = generator_states(device)
+        set_generator_states(device, first)
+        try:
+            yield
+        finally:
+            set_generator_states(device, now)
+
+    contexts = (nullcontext(), replay())
+    where = torch.empty(0, device=device)  # torch learns the device, and so the autocast, from an argument
+    return checkpoint(lambda _: compute(), where, use_reentrant=False, context_fn=lambda: contexts)
 
 
 @cache

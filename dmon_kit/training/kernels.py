@@ -1,4 +1,4 @@
-"""Layers that compute what torch's own do, but faster on a CPU. Their weights keep their names."""
+"""Layers that compute what torch's own do, but suit a CPU better. Their weights keep their names."""
 
 from functools import cache
 from timeit import repeat
@@ -13,20 +13,14 @@ from dmon_kit.training.resources import threads
 SMALL_PRODUCT = 2**22  # multiplications. Below this, calling oneDNN costs more than it saves
 
 
-def speed_up(network: nn.Module) -> None:
-    """Turn every linear layer and dropout inside `network` into the one of this file."""
-    faster: dict[type, type] = {nn.Linear: Linear, nn.Dropout: Dropout}
-    for module in network.modules():
-        module.__class__ = faster.get(type(module), type(module))
-
-
 class Linear(nn.Linear):
     """Multiplies in fp32 through oneDNN, where that is the faster library. In bf16 torch already does."""
 
     def forward(self, x: Tensor) -> Tensor:
         fp32 = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         if fp32 and x.numel() * self.out_features >= SMALL_PRODUCT and onednn_is_faster():
-            return _OneDnnLinear.apply(x.flatten(0, -2), self.weight, self.bias).unflatten(0, x.shape[:-1])
+            rows = x.reshape(-1, self.in_features)
+            return _OneDnnLinear.apply(rows, self.weight, self.bias).view(*x.shape[:-1], -1)
         return super().forward(x)
 
 
@@ -39,6 +33,24 @@ class Dropout(nn.Dropout):
         numbers = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
         kept = numbers.view(torch.int16)[: x.numel()] >= int(self.p * 2**16) - 2**15
         return x * kept.view(x.shape).to(x.dtype).div_(1 - self.p)
+
+
+class LayerNorm(nn.LayerNorm):
+    """Its gradient rounds the same on any number of threads. torch's own adds up a share for each thread."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (x.is_cpu and torch.is_grad_enabled()) or self.bias is None:
+            return super().forward(x)
+        return torch.addcmul(self.bias, F.layer_norm(x, self.normalized_shape, eps=self.eps), self.weight)
+
+
+REPLACEMENTS: dict[type, type] = {nn.Linear: Linear, nn.Dropout: Dropout, nn.LayerNorm: LayerNorm}
+
+
+def replace_layers(network: nn.Module) -> None:
+    """Turn torch's layers inside `network` into those of this file."""
+    for module in network.modules():
+        module.__class__ = REPLACEMENTS.get(type(module), type(module))
 
 
 @cache

@@ -15,23 +15,16 @@ from tqdm import tqdm
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.progress import say, track
 from dmon_kit.common.settings import TrainingSettings
+from dmon_kit.training import hardware
 from dmon_kit.training.checkpoint import State
-from dmon_kit.training.hardware import (
-    autocast,
-    generator_states,
-    repeatable,
-    resolve_precision,
-    set_generator_states,
-    without_subnormals,
-)
-from dmon_kit.training.resources import on_free_cores
+from dmon_kit.training.resources import on_free_cores, reuse_freed_memory
 
 Example = TypeVar("Example")
 
 CHECKPOINT_SECONDS = 120  # between two checkpoints inside an epoch. Each epoch also ends with one
 
 
-@without_subnormals()
+@hardware.without_subnormals()
 def fit(
     network: nn.Module,
     examples: Sequence[Example],
@@ -50,10 +43,11 @@ def fit(
     number of steps in an epoch, to a share of the peak rate.
     Returns the fields that a record keeps of the training.
     """
+    reuse_freed_memory()
     weights: dict[str, Tensor] = {name: p for name, p in network.named_parameters() if p.requires_grad}
     weights |= {name: b for name, b in network.named_buffers() if ".running_" in name}  # of batch norms
     device = next(network.parameters()).device
-    precision = resolve_precision(settings.precision, device)
+    precision = hardware.resolve_precision(settings.precision, device)
     scaler = torch.amp.GradScaler(device.type, enabled=precision == "fp16")
     state = State(weights, optimizer or make_optimizer(network, settings), scaler)
     if checkpoint and checkpoint.exists():
@@ -68,15 +62,15 @@ def fit(
         torch.manual_seed(int(np.random.SeedSequence([settings.seed, epoch]).generate_state(1)[0]))
         batches = torch.randperm(len(examples)).split(settings.batch_size)
         if state.losses:
-            set_generator_states(device, state.generators)
+            hardware.set_generator_states(device, state.generators)
         network.train()
         for batch in batches[len(state.losses) :]:
             step = (epoch - 1) * steps + len(state.losses)
             usual = schedule(step, steps * settings.epochs, settings.warmup)
             for group in state.optimizer.param_groups:
                 group["lr"] = group["peak"] * (lr_schedule(step, steps) if lr_schedule else usual)
-            with on_free_cores(), repeatable(device):
-                with autocast(precision, device):
+            with on_free_cores(), hardware.repeatable(device):
+                with hardware.autocast(precision, device):
                     value = loss([examples[k] for k in batch.tolist()])
                 state.losses.append(optimizer_step(value, state, settings.clip))
             yield
@@ -89,7 +83,10 @@ def fit(
             for _ in train_epoch(epoch):
                 progress.update()
                 if checkpoint and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-                    state.seconds, state.generators = time.monotonic() - started, generator_states(device)
+                    state.seconds, state.generators = (
+                        time.monotonic() - started,
+                        hardware.generator_states(device),
+                    )
                     state.save(checkpoint)
                     saved_at = time.monotonic()
 

@@ -1,6 +1,8 @@
 """Taking the cores and the memory that other programs leave free."""
 
+import ctypes
 import os
+import platform
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,17 +67,23 @@ def threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def reuse_freed_memory() -> None:
+    """Let glibc keep 256 MB of freed memory, which it would hand back after each step and ask for again."""
+    if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
+        trim_threshold, mmap_threshold = -1, -3  # the numbers of these options in malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**28)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
 def free_memory(device: torch.device) -> int:
     """Return the bytes that are free on `device`, within any limit that a container or a Slurm job has."""
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
     own = psutil.Process().memory_info().rss
-    return min([psutil.virtual_memory().available, *(limit - own for limit in _memory_limits())])
+    return min([psutil.virtual_memory().available, *(limit - own for limit in memory_limits())])
 
 
-def _memory_limits(
-    groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
-) -> list[int]:
+def memory_limits(groups: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")) -> list[int]:
     """Return the limits of this process's control groups and of those above them, in both Linux formats."""
     files = []
     for line in groups.read_text().splitlines() if groups.exists() else []:

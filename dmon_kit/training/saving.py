@@ -9,21 +9,14 @@ from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_model, save_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.files import as_path, folders_tried, staged
+from dmon_kit.training.backbone import changes
 
 FORMAT = 1
 WEIGHTS = "model.safetensors"
-FILES_OF_VERSION_0_1 = (  # whose config.json lists none
-    WEIGHTS,
-    "backbone/config.json",
-    "backbone/tokenizer.json",
-    "backbone/tokenizer_config.json",
-    "backbone/special_tokens_map.json",
-    "backbone/vocab.txt",
-)
 
 
 @contextmanager
@@ -54,8 +47,9 @@ def _saved_files(folder: Path) -> list[str]:
         return []
     if not isinstance(config, dict) or not {"format", "settings"} <= config.keys():
         return []
-    listed = {"config.json", "record.json", *config.get("files", FILES_OF_VERSION_0_1)}
-    return [name for name in _files_in(folder) if name in listed]
+    usual = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt")
+    listed = config.get("files") or [WEIGHTS, *(f"backbone/{name}" for name in usual)]  # 0.1 listed none
+    return [name for name in _files_in(folder) if name in {"config.json", "record.json", *listed}]
 
 
 def _files_in(folder: Path) -> list[str]:
@@ -106,9 +100,12 @@ def read_config(folder: Path) -> dict[str, Any]:
     return config
 
 
-def read_weights(folder: Path, network: nn.Module) -> None:
-    """Fill `network` with the saved weights."""
-    load_model(network, folder / WEIGHTS)
+def read_weights(folder: Path, network: Any) -> None:
+    """Fill `network` with the saved weights. The shipped model has only its changes to the backbone."""
+    if (folder / WEIGHTS).exists():
+        load_model(network, folder / WEIGHTS)
+    else:
+        network.load_state_dict(changes.changed_weights(network.backbone, folder), strict=False)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import dmon_kit as dk
 from dmon_kit.common.settings import MINILM
 from dmon_kit.data.document import Document
 from dmon_kit.ready import SHIPPED
-from dmon_kit.ready.model import ReadyLinker, ReadySegmenter, log_odds
+from dmon_kit.ready.model import log_odds
 from dmon_kit.segmentation.graph_scores import match, score_graphs
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.changes import save_changes
@@ -59,7 +59,7 @@ def outcomes(gold: Sequence[Document], mined: Sequence[Document]) -> dict[str, n
 
 def tune() -> dict[str, Any]:
     """Each kind of text counts alike for the threshold. The calibration is Platt scaling."""
-    segmenter, linker = ReadySegmenter(), ReadyLinker()
+    segmenter, linker = dk.load(SHIPPED["segmentation"]), dk.load(SHIPPED["relations"])
     dev = [part(name, "dev") for name in DEV]
     segmented = [list(map(segmenter.predict, docs)) for docs in dev]
 

@@ -122,6 +122,16 @@ def test_an_ensemble_of_copies_answers_as_one_of_them(typed_run, sample):
     assert dk.Ensemble([model]).predict(dk.Document("empty", "")).units == []
 
 
+def test_an_ensemble_of_ensembles_equals_the_flat_one(typed_run, sample):
+    models, docs = [typed_run.model for _ in range(3)], sample.splits["dev"]
+    for k, model in enumerate(models):
+        model.threshold = 0.1 * (k + 1)
+        model.network.towers["head"].classifier.bias.data[0] -= k
+    flat, nested = dk.Ensemble(models), dk.Ensemble([dk.Ensemble(models[:2]), models[2]])
+    assert nested.threshold == pytest.approx(flat.threshold)
+    assert list(nested.predict_many(docs, types=True)) == list(flat.predict_many(docs, types=True))
+
+
 def test_an_ensemble_takes_the_mean_of_any_members_that_give_probabilities(typed_run):
     def member(chance):
         cells = np.array([[[1, 0], [1, 0]], [[1 - chance, chance], [1, 0]]])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import dmon_kit as dk
 from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.ready import SHIPPED
-from dmon_kit.ready.model import PASSAGE, ReadySegmenter
+from dmon_kit.ready.model import PASSAGE
 from dmon_kit.segmentation.graph_scores import score_graphs
 from dmon_kit.training.backbone import Backbone, changes
 
@@ -80,7 +80,7 @@ def test_any_text_comes_back_unaltered(text):
 def test_training_goes_on_from_the_shipped_weights(system):
     still = {"start": "ready", "epochs": 1, "limit": 2, "learning_rate": 1e-9, "backbone_learning_rate": 1e-9}
     run = dk.train("sample", "demo", system=system, **still)
-    shipped = dk.load("ready") if system == "dmon-plus" else ReadySegmenter()
+    shipped = dk.load("ready") if system == "dmon-plus" else dk.load(SHIPPED["segmentation"])
     own, expected = (
         {k: v for k, v in model.network.state_dict().items() if "pooler" not in k}
         for model in (run.model, shipped)
@@ -119,3 +119,20 @@ def test_a_graph_is_scored_by_hand():
     half = {"span_f1": 400 / 7, "component_f1": 200 / 7, "link_f1": 50, "relation_f1": 0}
     assert score_graphs([gold], [found], 0.5) == pytest.approx(half)
     assert score_graphs([gold], [found]) == pytest.approx(half | {"span_f1": 200 / 7, "link_f1": 0})
+
+
+def test_a_saved_copy_and_an_ensemble_answer_with_the_same_calibrated_confidences(tmp_path):
+    text, model = f"{TREES}\n\n{BUSES}", dk.load("ready")
+    mined = dk.mine(text)
+    model.save(tmp_path / "copy")
+    copy = dk.load(tmp_path / "copy")
+    assert dk.mine(text, model=tmp_path / "copy") == mined
+    cells, _ = model.probabilities(mined)
+    assert all(link.confidence < cells[link.source, link.target].max() - 0.05 for link in mined.links)
+    for other in (copy, dk.Ensemble([model]), dk.Ensemble([copy, dk.Ensemble([model, model])])):
+        found = other.predict(mined, types=True)
+        assert edges(found) == edges(mined)
+        expected = [answer.confidence for answer in [*mined.units, *mined.links]]
+        assert [answer.confidence for answer in [*found.units, *found.links]] == pytest.approx(
+            expected, abs=2e-3
+        )

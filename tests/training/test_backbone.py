@@ -189,7 +189,7 @@ def test_frozen_outputs_are_shared_only_between_equal_weights(tokenizer, units):
         backbone.share_frozen_outputs()
         torch.testing.assert_close(backbone(units), expected, atol=0, rtol=0)
     assert first.packed.shared is same.packed.shared is not other.packed.shared
-    assert len(first.packed.shared.known) == 1
+    assert len(first.packed.shared) == 1
 
 
 @pytest.mark.parametrize("cached", [False, True])

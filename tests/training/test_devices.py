@@ -1,7 +1,10 @@
 """What a GPU would do, as far as a CPU can stand in for it, and the command that checks a real one."""
 
+import os
+
 import pytest
 import torch
+from transformers import AutoModel
 
 import dmon_kit as dk
 from dmon_kit.cli import check
@@ -9,9 +12,8 @@ from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.segmentation.segmenter import Segmenter
 from dmon_kit.segmentation.settings import SegmenterSettings
 from dmon_kit.training.backbone import Backbone
-from dmon_kit.training.backbone.recompute import recomputed
 from dmon_kit.training.checkpoint import State
-from dmon_kit.training.hardware import find_device, repeatable
+from dmon_kit.training.hardware import find_device, recomputed, repeatable
 from dmon_kit.training.loop import make_optimizer, optimizer_step
 
 
@@ -88,4 +90,21 @@ def test_workers_take_the_gpus_in_turn_unless_one_is_named(monkeypatch):
 def test_cuda_is_asked_for_deterministic_kernels_during_a_step_only(device):
     with repeatable(torch.device(device)):
         assert torch.are_deterministic_algorithms_enabled() == (device == "cuda")
+        fused = [torch.backends.cuda.flash_sdp_enabled(), torch.backends.cuda.mem_efficient_sdp_enabled()]
+        assert any(fused) == (device == "cpu")  # their backward passes differ from run to run
     assert not torch.are_deterministic_algorithms_enabled()
+    assert torch.backends.cuda.flash_sdp_enabled()
+
+
+def test_loading_asks_the_hub_neither_for_kernels_nor_for_a_conversion(tiny, monkeypatch):
+    load, asked = AutoModel.from_pretrained, []
+
+    def watched(name, **options):
+        asked.append((options.get("use_kernels"), os.environ.get("DISABLE_SAFETENSORS_CONVERSION")))
+        return load(name, **options)
+
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
+    monkeypatch.setattr(AutoModel, "from_pretrained", watched)
+    assert not Backbone.pretrained(RelationSettings(**tiny)).transformer.use_kernels
+    assert asked == [(False, "1")]
+    assert "DISABLE_SAFETENSORS_CONVERSION" not in os.environ

@@ -5,9 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 import dmon_kit as dk
+from dmon_kit.dmon.predictor import RelationModel
+from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.training import saving
+from dmon_kit.training.backbone import Backbone
+from dmon_kit.training.hardware import has_native_bf16
 
 
 def contents(folder):
@@ -81,3 +86,19 @@ def test_saved_files_follow_the_umask(umask, tiny_run, tmp_path):
         os.umask(usual)
     for path in [tmp_path / "model", *(tmp_path / "model").rglob("*")]:
         assert path.stat().st_mode & 0o777 == (0o777 if path.is_dir() else 0o666) & ~umask
+
+
+@pytest.mark.skipif(not has_native_bf16(), reason="needs a processor with bf16")
+def test_a_model_predicts_in_bf16_before_and_after_saving_and_an_earlier_one_in_fp32(tiny, sample, tmp_path):
+    settings, docs = RelationSettings(**tiny | {"precision": "auto"}), sample.splits["dev"][:3]
+    model = RelationModel(Backbone.pretrained(settings), sample.labels, settings)
+    model.save(tmp_path / "model")
+    rounded = model.logits(docs[0])
+    torch.testing.assert_close(dk.load(tmp_path / "model").logits(docs[0]), rounded, atol=0, rtol=0)
+    torch.testing.assert_close(model.scores_of(model.prepare(docs))[0].towers, rounded, atol=1e-5, rtol=0)
+
+    saving.write_config(tmp_path / "model", model.config)  # as version 0.2 wrote it
+    model.network.backbone.precision = "fp32"
+    exact = model.logits(docs[0])
+    torch.testing.assert_close(dk.load(tmp_path / "model").logits(docs[0]), exact, atol=0, rtol=0)
+    assert 0 < (exact["head"] - rounded["head"]).abs().max() < 0.01

@@ -1,7 +1,7 @@
 """DMON as one would first write it from the paper: the yardstick for speed, and for correctness in tests.
 
-It runs in fp32, tokenises at every step, pads every pair to 128 tokens, applies the towers a row at a
-time, and takes one document a step. It borrows the weights of a `RelationModel` and none of its code.
+It runs in fp32, tokenises at every step, pads the pairs to the document's longest, applies the towers a row
+at a time, and takes one document a step. It borrows the weights of a `RelationModel` and none of its code.
 """
 
 from typing import Any
@@ -13,15 +13,22 @@ from torch.nn import functional as F
 from dmon_kit.data.document import Document
 from dmon_kit.data.metrics import matrix
 from dmon_kit.dmon.predictor import RelationModel
+from dmon_kit.training.kernels import REPLACEMENTS
+
+
+def with_torch_layers(model: RelationModel) -> RelationModel:
+    """Take the kit's faster layers out of `model` again."""
+    own = {fast: usual for usual, fast in REPLACEMENTS.items()}
+    for module in model.network.modules():
+        module.__class__ = own.get(type(module), type(module))
+    return model
 
 
 def logits(model: RelationModel, doc: Document) -> tuple[Tensor, Tensor]:
     """Return the head and the tail tower's logits, each (n, n, labels)."""
     backbone, towers, n = model.network.backbone, model.network.towers, len(doc.units)
     pairs = [(head.text, tail.text) for head in doc.units for tail in doc.units]
-    inputs = backbone.tokenizer(
-        pairs, padding="max_length", truncation=True, max_length=128, return_tensors="pt"
-    )
+    inputs = backbone.tokenizer(pairs, padding=True, truncation=True, max_length=128, return_tensors="pt")
     states = backbone.transformer(**inputs.to(backbone.device)).last_hidden_state
     mask = inputs["attention_mask"][..., None]
     H = ((states * mask).sum(1) / mask.sum(1)).view(n, n, -1)

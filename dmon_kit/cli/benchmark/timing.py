@@ -2,42 +2,51 @@
 
 import multiprocessing
 import re
-import statistics
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from statistics import median
+from timeit import repeat
+from typing import Any
+from unittest.mock import patch
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
-from dmon_kit.experiments.records import environment
-
-T = TypeVar("T")
-
-
-def hardware() -> dict[str, Any]:
-    return environment() | {"threads": torch.get_num_threads()}
+from dmon_kit.training import kernels
 
 
-def in_own_process(function: Callable[..., T], *arguments: Any) -> T:
-    """Call `function` in a fresh process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+def timed(repeats: int, set_up: Callable[..., Any], *arguments: Any, count: bool = False) -> dict[str, Any]:
+    """Time the work that `set_up` returns: the median, each timing, and the peak memory.
+
+    With `count`, one more pass counts the operations in its matrix products and convolutions.
+    """
+    forks = "forkserver" in multiprocessing.get_all_start_methods()  # it imports torch only once
+    context = multiprocessing.get_context("forkserver" if forks else "spawn")
+    context.set_forkserver_preload([set_up.__module__, "transformers.models.bert.modeling_bert"])
+    with ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(_measure, repeats, set_up, arguments, count).result()
 
 
-def timed(repeats: int, set_up: Callable[..., Callable[[], Any]], *arguments: Any) -> dict[str, Any]:
-    """Return the median of `repeats` timings after a warm-up, each timing, and the process's peak memory."""
-    work, seconds = set_up(*arguments), []
-    for _ in range(1 + repeats):
-        started = time.perf_counter()
+def _measure(repeats: int, set_up: Callable[..., Any], arguments: Any, count: bool) -> dict[str, Any]:
+    work = set_up(*arguments)
+    if repeats < 3:  # a median of three or more passes over the first one's warming up
         work()
-        seconds.append(round(time.perf_counter() - started, 5))
-    return {"seconds": statistics.median(seconds[1:]), "repeats": seconds[1:], "peak_mb": _peak_megabytes()}
-
-
-def _peak_megabytes() -> int | None:
-    """Linux only. `getrusage` would count the memory of the process that started this one."""
-    status = Path("/proc/self/status")
+    seconds = [round(one, 5) for one in repeat(work, "import gc; gc.enable()", repeat=repeats, number=1)]
+    status = Path("/proc/self/status")  # Linux only. `getrusage` would count the parent's memory
     peak = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
-    return int(peak[1]) // 1024 if peak else None
+    found = {
+        "seconds": median(seconds),
+        "repeats": seconds,
+        "peak_mb": int(peak[1]) // 1024 if peak else None,
+    }
+    if count:  # the counter knows neither the CPU's fused attention nor oneDNN's product
+        with (
+            sdpa_kernel(SDPBackend.MATH),
+            patch.object(kernels, "SMALL_PRODUCT", torch.inf),
+            FlopCounterMode(display=False) as counter,
+        ):
+            work()
+        found["gflop"] = round(counter.get_total_flops() / 1e9, 2)
+    return found

@@ -23,6 +23,7 @@ from dmon_kit.ready import pipeline
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.checkpoint import State
 from dmon_kit.training.hardware import autocast, find_device
+from dmon_kit.training.kernels import Linear
 from dmon_kit.training.loop import make_optimizer, optimizer_step
 
 Work = Callable[[], Any]
@@ -36,8 +37,16 @@ def untrained(settings: RelationSettings, docs: Sequence[Document], device: str)
     return model
 
 
+def in_precision(model: Any, precision: str) -> RelationModel:
+    """Make a model predict in "fp32", "bf16" or "int8"."""
+    model.network.backbone.precision = precision
+    if precision == "int8":
+        model.network.backbone.quantize()
+    return model
+
+
 def plain_train(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
-    model = untrained(settings, docs, device)
+    model = plain.with_torch_layers(untrained(settings, docs, device))
     optimizer = torch.optim.AdamW(model.network.train().parameters(), settings.learning_rate)
 
     def epoch() -> None:
@@ -52,7 +61,7 @@ def plain_train(settings: RelationSettings, docs: Sequence[Document], device: st
 
 
 def plain_predict(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
-    model = untrained(settings, docs, device)
+    model = plain.with_torch_layers(untrained(settings, docs, device))
     return lambda: [plain.predict(model, doc) for doc in docs]
 
 
@@ -78,25 +87,38 @@ def train(settings: RelationSettings, docs: Sequence[Document], device: str) -> 
     return epoch
 
 
-def predict(settings: RelationSettings, docs: Sequence[Document], device: str, *, int8: bool = False) -> Work:
+def predict(settings: RelationSettings, docs: Sequence[Document], device: str) -> Work:
     """From documents to documents: tokenising and decoding are timed."""
-    model = untrained(settings, docs, device)
-    if int8:
-        model.network.backbone.quantize()
+    model = in_precision(untrained(settings, docs, device), settings.precision)
     return lambda: list(model.predict_many(docs))
 
 
+def predict_long(settings: RelationSettings, docs: Sequence[Document], n: int) -> Work:
+    """Predicting one document of n units, which are those of `docs` over and over."""
+    model, text, units = untrained(settings, docs, "cpu"), "", []
+    for unit in islice(cycle(unit for doc in docs for unit in doc.units), n):
+        units.append(Unit(len(text), len(text) + len(unit.text), unit.text))
+        text += unit.text + " "
+    return lambda: model.predict(Document("long", text, units))
+
+
 def product(side: int) -> Work:
-    """One product of two square matrices in fp32."""
-    a, b, out = torch.rand(3, side, side)
-    return lambda: torch.mm(a, b, out=out)
+    """One product of two square matrices in fp32, by the faster of torch's two libraries."""
+    layer, x = Linear(side, side, bias=False).requires_grad_(False), torch.rand(side, side)
+    return lambda: layer(x)
 
 
-def redraw(records: Path) -> Work:
-    """The whole command that redraws every table and figure, from a copy of the `cpu` profile's records."""
+def copy_of_records(results: Path) -> "tempfile.TemporaryDirectory[str]":
+    """Return a results folder with the `cpu` profile's records and nothing else."""
     folder = tempfile.TemporaryDirectory()
-    for kind in filter(Path.exists, [records / "runs", records / "search"]):
+    for kind in filter(Path.exists, [results / "cpu/runs", results / "cpu/search"]):
         shutil.copytree(kind, Path(folder.name, "cpu", kind.name))
+    return folder
+
+
+def redraw(results: Path) -> Work:
+    """The whole command that redraws every table and figure."""
+    folder = copy_of_records(results)
     command = [sys.executable, "-m", "dmon_kit.cli", "reproduce", "--profile=cpu", "--no-train", "--results"]
     return lambda: subprocess.run([*command, folder.name], check=True, capture_output=True)
 
@@ -128,21 +150,6 @@ def stream_copies(settings: RelationSettings, docs: Sequence[Document], copies: 
         write(predicted, Path(folder.name, "out.jsonl"), overwrite=True)
 
     return stream
-
-
-def long_document(docs: Sequence[Document], n: int) -> Document:
-    """Join the first n units of `docs` into one document, keeping a link for each label."""
-    text, units = "", []
-    for unit in islice(cycle(unit for doc in docs for unit in doc.units), n):
-        units.append(Unit(len(text), len(text) + len(unit.text), unit.text))
-        text += unit.text + " "
-    examples = {link.label: link for doc in docs for link in doc.links}
-    return Document(
-        "long",
-        text,
-        units,
-        [replace(link, source=k, target=0) for k, link in enumerate(examples.values(), 1) if k < n],
-    )
 
 
 def _copies(docs: Sequence[Document], copies: int) -> Iterator[Document]:

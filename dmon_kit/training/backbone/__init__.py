@@ -14,15 +14,12 @@ from dmon_kit.common.errors import InputError
 from dmon_kit.common.settings import BackboneSettings
 from dmon_kit.training.backbone import int8
 from dmon_kit.training.backbone.hub import fetching, tokenizer_of, with_weights
-from dmon_kit.training.backbone.lookups import make_dense, sparse_lookups
 from dmon_kit.training.backbone.packed import Packed
 from dmon_kit.training.backbone.padded import Padded
-from dmon_kit.training.backbone.recompute import recomputed
-from dmon_kit.training.backbone.shared import outputs_of
 from dmon_kit.training.backbone.stack import Stack, first_position
 from dmon_kit.training.backbone.tokens import Text, Tokens
-from dmon_kit.training.hardware import autocast, has_native_bf16, resolve_precision
-from dmon_kit.training.kernels import speed_up
+from dmon_kit.training.hardware import autocast, has_native_bf16, recomputed, resolve_precision
+from dmon_kit.training.kernels import replace_layers
 from dmon_kit.training.resources import free_memory, on_free_cores
 
 
@@ -43,13 +40,13 @@ class Backbone(nn.Module):
         self.padded = Padded(transformer, self.frozen, padding=tokenizer.pad_token_id or 0, limit=self.limit)
         self.precision: str = settings.precision
         self.reserve: int | None = None  # bytes of memory that the cache of frozen layers leaves free
-        speed_up(transformer)
+        replace_layers(transformer)
         if self.frozen >= self.depth:
             raise InputError(
                 f"frozen_layers is {self.frozen}, but {settings.backbone} has {self.depth} layers. "
                 f"Use at most {self.depth - 1}."
             )
-        transformer.get_input_embeddings().weight.register_post_accumulate_grad_hook(make_dense)
+        transformer.get_input_embeddings().weight.register_post_accumulate_grad_hook(_make_dense)
         if settings.freeze_embeddings:
             transformer.get_input_embeddings().requires_grad_(False)
         if self.frozen:
@@ -91,7 +88,7 @@ class Backbone(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return self.padded.device
+        return self.transformer.get_input_embeddings().weight.device
 
     @property
     def predicts_in_bf16(self) -> bool:
@@ -110,10 +107,9 @@ class Backbone(nn.Module):
         recompute = torch.is_grad_enabled() and load > self.recompute_above
         bf16 = not torch.is_grad_enabled() and self.predicts_in_bf16
         found: dict[Tokens, Tensor] = {}
-        with (
-            autocast("bf16", self.device) if bf16 else nullcontext(),
-            sparse_lookups(self.transformer.get_input_embeddings()),
-        ):
+        # A pass reads a few word vectors, and would otherwise fill a gradient for the whole vocabulary.
+        self.transformer.get_input_embeddings().sparse = self.device.type == "cpu"
+        with autocast("bf16", self.device) if bf16 else nullcontext():
             for chunk in self.stack.chunks(sequences):
                 with on_free_cores():
                     top = partial(self.stack.top, chunk)
@@ -130,7 +126,7 @@ class Backbone(nn.Module):
     def share_frozen_outputs(self) -> None:
         """Take what earlier runs of this process computed with the same frozen layers, and add to it."""
         if self.frozen and self.packed.usable:
-            self.packed.shared = outputs_of(self._frozen_part())
+            self.packed.share_outputs(self._frozen_part())
 
     def precompute(self, sequences: Sequence[Tokens]) -> None:
         """Keep the frozen layers' output with `sequences`, which every epoch would compute anew.
@@ -149,6 +145,12 @@ class Backbone(nn.Module):
 
     def _frozen_part(self) -> nn.Module:
         return nn.ModuleList([self.transformer.embeddings, *self.padded.layers[: self.frozen]])
+
+
+def _make_dense(weight: Tensor) -> None:
+    """A hook for after the backward pass, since the optimiser takes no sparse gradient."""
+    if weight.grad is not None:
+        weight.grad = weight.grad.to_dense()
 
 
 def _describe(source: str, settings: BackboneSettings, revision: str | None = None) -> tuple[Any, Any]:

@@ -6,6 +6,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from dmon_kit.common.files import staged
+
 FILE = "changes.safetensors"
 
 
@@ -18,7 +20,8 @@ def save_changes(trained: nn.Module, plain: nn.Module, folder: Path) -> None:
             change = weight.detach().cpu() - before.get(_in_backbone(name), 0)
             step = change.abs().amax(tuple(range(1, change.ndim)) or 0, keepdim=True).clamp(min=1e-12) / 127
             tensors |= {name: (change / step).round().to(torch.int8), f"{name}/step": step}
-    save_file(tensors, folder / FILE)
+    with staged(folder / FILE, overwrite=True) as draft:
+        save_file(tensors, draft)
 
 
 def changed_weights(plain: nn.Module, folder: Path) -> dict[str, Tensor]:

@@ -4,7 +4,9 @@ Only attention needs to know where a sequence ends. Every other step is one larg
 the tokens, which a CPU computes much faster than several small, padded ones.
 """
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,19 +15,19 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from dmon_kit.training.backbone.int8 import Int8Linear
-from dmon_kit.training.backbone.shared import SharedOutputs
 from dmon_kit.training.backbone.stack import Chunk, Stack, first_position
 from dmon_kit.training.backbone.tokens import Tokens
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
 TOKENS = 1024  # in one pass, which bounds its memory
+SHARED_BYTES = 2**28
 STEP = 16  # oneDNN compiles a kernel for each new shape, so lengths are filled up to a multiple of this
 SHORT = 64  # tokens. Attention over fewer is faster in fp32 than in bf16
 INT8_BLOCK = 256  # int8 goes over its input many times, so it takes as many tokens as stay in the cache
 
 
 class Packed(Stack):
-    shared: SharedOutputs | None = None
+    shared: dict[tuple[object, ...], Tensor] | None = None  # the frozen layers' output, by pass
 
     @property
     def usable(self) -> bool:
@@ -48,9 +50,21 @@ class Packed(Stack):
         if chunk:
             yield chunk
 
-    def lower(self, chunk: Chunk) -> list[Tensor]:
-        x = self.shared.get(chunk, self._lower) if self.shared else self._lower(chunk)
-        return list(x.split(list(map(len, chunk))))
+    def share_outputs(self, frozen: nn.Module) -> None:
+        """Keep outputs for later runs with the same `frozen` weights, since a sweep rereads its texts."""
+        digests = (hashlib.sha256(weight.detach().numpy().data).digest() for weight in frozen.parameters())
+        self.shared = _outputs_of(tuple(digests))
+
+    def lower(self, chunk: Chunk) -> Sequence[Tensor]:
+        """Only a whole pass is found again, so that a run rounds the same with or without `shared`."""
+        lengths, known = list(map(len, chunk)), {} if self.shared is None else self.shared
+        key = (torch.is_autocast_enabled("cpu"), *(t.ids.tobytes() + t.types.tobytes() for t in chunk))
+        if (x := known.get(key)) is None:
+            with self._as_frozen():
+                x = _run_layers(self.layers[: self.frozen], self._embed(chunk), lengths)
+            if sum(output.nbytes for output in known.values()) < SHARED_BYTES:
+                known[key] = x
+        return x.split(lengths)
 
     def top(self, chunk: Chunk) -> Sequence[Tensor]:
         lengths, kept = list(map(len, chunk)), [tokens.lower for tokens in chunk if tokens.lower is not None]
@@ -59,10 +73,6 @@ class Packed(Stack):
         else:
             x = self._embed(chunk)
         return _run_layers(self.layers[self.frozen :], x, lengths).split(lengths)
-
-    def _lower(self, chunk: Chunk) -> Tensor:
-        with self._as_frozen():
-            return _run_layers(self.layers[: self.frozen], self._embed(chunk), list(map(len, chunk)))
 
     def _embed(self, chunk: Chunk) -> Tensor:
         """Return the input (tokens, d) of the first layer."""
@@ -74,6 +84,11 @@ class Packed(Stack):
         }
         rows = {name: torch.from_numpy(np.concatenate(parts)).long()[None] for name, parts in inputs.items()}
         return self.transformer.embeddings(**rows)[0]
+
+
+@lru_cache(maxsize=2)
+def _outputs_of(_weights: tuple[bytes, ...]) -> dict[tuple[object, ...], Tensor]:
+    return {}
 
 
 def _run_layers(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
@@ -96,14 +111,15 @@ def _feed_forward(layer: Any, attended: Tensor, x: Tensor) -> Tensor:
 
 def _attend(attention: Any, x: Tensor, lengths: list[int]) -> Tensor:
     """Let each sequence in x (tokens, d) attend to itself."""
+    if torch.is_autocast_enabled("cpu"):
+        x = x.to(torch.get_autocast_dtype("cpu"))  # once, where each projection would do it
     q, k, v = (
         project(x).view(len(x), attention.num_attention_heads, -1).split(lengths)
         for project in (attention.query, attention.key, attention.value)
     )
     with torch.autocast("cpu", enabled=False):
-        return torch.cat([_attention(*one, attention.dropout) for one in zip(q, k, v, strict=True)]).flatten(
-            1
-        )
+        attended = [_attention(*one, attention.dropout) for one in zip(q, k, v, strict=True)]
+    return torch.cat(attended).flatten(1)
 
 
 def _attention(q: Tensor, k: Tensor, v: Tensor, dropout: nn.Dropout) -> Tensor:
