@@ -29,13 +29,13 @@ class BagOfWords(PositionOnly):
         self._unseen: dict[str, np.ndarray] = {}
         for fold in range(FOLDS):
             self._learn_types([doc for k, doc in enumerate(train) if k % FOLDS != fold])
-            self._unseen |= {doc.id: self._type_chances(doc) for doc in train[fold::FOLDS] if doc.units}
+            self._unseen |= {doc.id: self._predict_types(doc) for doc in train[fold::FOLDS] if doc.units}
         self._learn_types(train)
         super().fit(train, dev, seed)
 
     def predict(self, doc: Document) -> Document:
-        chances = self._type_chances(doc) if self._types and doc.units else None
-        return super().predict(with_types(doc, chances, self._types))
+        types = self._predict_types(doc) if self._types and doc.units else None
+        return super().predict(with_types(doc, types, self._types))
 
     def features(self, doc: Document, *, training: bool = False) -> np.ndarray:
         n = len(doc.units)
@@ -47,7 +47,7 @@ class BagOfWords(PositionOnly):
         for overlap in ((words @ words.T).toarray(), rare @ rare.T):
             np.fill_diagonal(overlap, 0)
             overlaps += [overlap, overlap.max(1, keepdims=True) - overlap, overlap.max(0) - overlap]
-        types = self._unseen[doc.id] if training else self._type_chances(doc)
+        types = self._unseen[doc.id] if training else self._predict_types(doc)
         return np.column_stack([positions(n), *(each[i, j] for each in overlaps), types[i], types[j]])
 
     def _learn_types(self, docs: list[Document]) -> None:
@@ -59,14 +59,11 @@ class BagOfWords(PositionOnly):
             words = self._words.transform([unit.text for unit in units])
             self._classifier = LogisticRegression(C=10, max_iter=1000).fit(words, [u.label for u in units])
 
-    def _type_chances(self, doc: Document) -> np.ndarray:
-        """Return (n, types). With fewer than two types to learn from, all are equally likely."""
-        chances = np.full(
-            (len(doc.units), len(self._types)), 0 if self._classifier else 1 / max(len(self._types), 1), float
-        )
-        if self._classifier:
-            known = np.searchsorted(self._types, self._classifier.classes_)
-            chances[:, known] = self._classifier.predict_proba(
-                self._words.transform([u.text for u in doc.units])
-            )
-        return chances
+    def _predict_types(self, doc: Document) -> np.ndarray:
+        """Return probabilities (n, types). With fewer than two types to learn from, all are alike."""
+        shape = len(doc.units), len(self._types)
+        if not self._classifier:
+            return np.ones(shape) / max(len(self._types), 1)
+        p, known = np.zeros(shape), np.searchsorted(self._types, self._classifier.classes_)
+        p[:, known] = self._classifier.predict_proba(self._words.transform([u.text for u in doc.units]))
+        return p

@@ -1,24 +1,27 @@
-"""An earlier system's network as a system: trained by the kit's loop, and scored on the kit's protocol."""
+"""A published baseline as a system: trained by the kit's loop, and scored on the kit's protocol."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Literal, Self
+from statistics import fmean
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import model_validator
 
-from dmon_kit.common.settings import Count, NonNegative, Values, short
+from dmon_kit.common.settings import THRESHOLDS, Count, NonNegative, Values, short
 from dmon_kit.data.document import Document, types_of
+from dmon_kit.data.metrics import matrix, score
 from dmon_kit.dmon.answers import with_links, with_types
-from dmon_kit.dmon.decoding import Cells
+from dmon_kit.dmon.decoding import Cells, likeliest
 from dmon_kit.dmon.settings import check_size, check_training
-from dmon_kit.segmentation.sources import check_sources, vectors_folder
+from dmon_kit.segmentation.systems import check_sources, check_vectors
 from dmon_kit.training.system import Run, Splits
 from dmon_kit.training.trials import TrialSettings, WithTrials
 
 
-class Baseline(WithTrials[TrialSettings]):
+class Baseline(WithTrials[Any]):
     network_class: ClassVar[str]  # "module:Class" in `networks`, which is imported only for training
+    decides_link_first: ClassVar[bool] = False  # against `threshold`; otherwise the likeliest label wins
+    threshold = 0.5
 
     @classmethod
     def takes(cls) -> list[str]:
@@ -46,58 +49,76 @@ class Baseline(WithTrials[TrialSettings]):
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
         import torch
 
-        from dmon_kit.baselines.networks import Material
-        from dmon_kit.training.hardware import find_device
+        from dmon_kit.training import loop
 
         self.take_the_best_rate()
         check_training(train, dev, self.labels)
         train, dev = ([doc for doc in docs if doc.units] for docs in (train, dev))
         torch.manual_seed(seed)
-        make, device = resolve_name(f"{__package__}.networks.{self.network_class}"), find_device(self.device)
+        make = resolve_name(f"{__package__}.networks.{self.network_class}")
         self.types = types_of(train) if make.learns_types else []
-        embeddings = [self.run.config["vectors"], "bert"] if "vectors" in self.run.config else []
-        caches = {embedding: vectors_folder(self.run, embedding) for embedding in embeddings}
-        self.network = make(self.settings, Material(train, self.labels, self.types, caches, device))
-        self.notes = self.network.to(device).learn(train, dev, self.checkpoint)
+        self.network = network = make(self, train)
+        pool = [item for one in network.to(network.device).examples(train) for item in network.items(one)]
+        held_out = [example.inputs for example in network.examples(dev)]
+
+        def evaluate() -> tuple[float, float]:
+            return self._tune(dev, [network.answer(inputs)[0] for inputs in held_out])
+
+        training = self.settings, self.checkpoint, network.optimizer(), network.lr_schedule
+        self.notes = loop.fit(network, pool, network.loss, evaluate, *training)
         self.notes["found"]["learning_rate"] = self.settings.learning_rate
+        if len(self.thresholds()) > 1:
+            evaluate()  # the threshold of the best epoch, not of the last
+            self.notes["found"]["threshold"] = self.threshold
+
+    def thresholds(self) -> Sequence[float]:
+        """Return those to choose from on dev."""
+        return THRESHOLDS[:1]
 
     def predict(self, doc: Document) -> Document:
         return next(self.predict_many([doc]))
 
     def predict_many(self, docs: Iterable[Document]) -> Iterator[Document]:
         docs = list(docs)
-        for doc, (p, types) in zip(docs, self._chances(docs), strict=True):
-            yield with_links(with_types(doc, types, self.types), p, self.network.cells(p), self.labels)
+        for doc, (p, types) in zip(docs, self._probabilities(docs), strict=True):
+            yield self._link(with_types(doc, types, self.types), p)
 
     def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
-        """Return the chances (n, n, labels) of the cells and (n, types) of any types, for `dk.Ensemble`."""
-        return next(self._chances([doc]))
+        """Return those (n, n, labels) of the cells and those (n, types) of any types, for `dk.Ensemble`."""
+        return next(self._probabilities([doc]))
 
     def cells(self, doc: Document, p: np.ndarray, threshold: float) -> Cells:
-        """None of these systems chooses its threshold on dev."""
-        return self.network.cells(p)
+        if self.decides_link_first:
+            p = np.stack([np.full(p.shape[:2], threshold), 1 - p[..., 0]], -1)
+        return likeliest(p)
 
-    def _chances(self, docs: list[Document]) -> Iterator[Any]:
+    def _probabilities(self, docs: list[Document]) -> Iterator[Any]:
         inputs = iter(self.network.prepare([doc.without_answers() for doc in docs if doc.units]))
         empty = np.zeros((0, 0, len(self.labels))), None
         return (self.network.answer(next(inputs)) if doc.units else empty for doc in docs)
 
+    def _link(self, doc: Document, p: np.ndarray) -> Document:
+        return with_links(doc, p, self.cells(doc, p, self.threshold), self.labels)
+
+    def _tune(self, dev: list[Document], found: list[np.ndarray]) -> tuple[float, float]:
+        """Take the best threshold for the probabilities `found` on `dev`. Return the loss and macro-F1."""
+        gold = (matrix(doc, self.labels)[..., None] for doc in dev)
+        right = (np.take_along_axis(p, y, -1) for p, y in zip(found, gold, strict=True))
+        scores = {}
+        for threshold in self.thresholds():
+            self.threshold = threshold
+            scores[threshold] = score(dev, map(self._link, dev, found))["macro_f1"]
+        self.threshold = max(scores, key=scores.__getitem__)
+        return fmean(-np.log(p + 1e-6).mean() for p in right), scores[self.threshold]
+
 
 class WordVectorSettings(TrialSettings):
-    """The settings of a system that reads frozen word vectors."""
-
     vectors: Literal["glove", "bert-input"] = "glove"  # the second is the input table of `backbone`
     backbone: str | None = None
     glove: str | None = None  # a text file or a zip of them, or the name of one of Stanford's zips
-    glove_width: Count | None = None
+    glove_width: Count | None = None  # which of a zip's several files to read
     weight_decay: NonNegative = 0.0
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "fp32"  # these LSTMs are too small to gain from less
-
-    @model_validator(mode="after")
-    def _has_its_source(self) -> Self:
-        if getattr(self, source := "glove" if self.vectors == "glove" else "backbone") is None:
-            raise ValueError(f"vectors={self.vectors!r} needs the setting {source!r}")
-        return self
 
 
 class OnWordVectors(Baseline):
@@ -108,7 +129,9 @@ class OnWordVectors(Baseline):
     @classmethod
     def check(cls, runs: Sequence[Run]) -> None:
         super().check(runs)
-        check_sources(run.settings for run in runs if run.config["vectors"] == "glove")
+        for run in runs:
+            check_sources(run.config, run.config["vectors"])
+        check_vectors(run for run in runs if run.config["vectors"] == "glove")
 
     @classmethod
     def replaced(cls, config: Values) -> list[str]:

@@ -27,3 +27,4 @@ class BertTransSystem(Baseline):
     title = "BERT-Trans"
     settings_class = BertTransSettings
     network_class = "bert_trans:BertTrans"
+    decides_link_first = True

@@ -46,10 +46,8 @@ class PositionOnly(BuiltIn[Settings]):
         trees = partial(
             HistGradientBoostingClassifier, early_stopping=False, l2_regularization=1.0, random_state=seed
         )
-        self._whether, self._which = (
-            trees(**self.TREES).fit(x, y > 0),
-            trees(max_iter=20).fit(x[y > 0], y[y > 0]),
-        )
+        self._whether = trees(**self.TREES).fit(x, y > 0)
+        self._which = trees(max_iter=20).fit(x[y > 0], y[y > 0])
         options = [self._options(doc) for doc in dev]
         self.threshold = max(
             THRESHOLDS, key=lambda t: score(dev, map(partial(_above, t), dev, options))["macro_f1"]
@@ -63,25 +61,12 @@ class PositionOnly(BuiltIn[Settings]):
         return positions(len(doc.units))
 
     def _options(self, doc: Document) -> list[tuple[float, Link]]:
-        """Return the link that each cell off the diagonal would hold, after its chance."""
+        """Return the link that each cell off the diagonal would hold, after its probability."""
         if not doc.units:
             return []
         x, cells = self.features(doc), np.ndindex(len(doc.units), len(doc.units))
         found = zip(cells, self._whether.predict_proba(x)[:, 1], self._which.predict(x), strict=True)
-        return [(chance, Link(i, j, self.labels[label])) for (i, j), chance, label in found if i != j]
-
-
-class AllInside(BuiltIn[Settings]):
-    """Tags every word I."""
-
-    name = "all-inside"
-    title = 'Every word "I"'
-    task = "segmentation"
-    seeded = False
-
-    def predict(self, doc: str | Document) -> Document:
-        doc = as_document(doc)
-        return tagged(doc, np.full(len(find_words(doc.text)), INSIDE))
+        return [(p, Link(i, j, self.labels[label])) for (i, j), p, label in found if i != j]
 
 
 class MostFrequentTag(BuiltIn[Settings]):
@@ -105,8 +90,16 @@ class MostFrequentTag(BuiltIn[Settings]):
         return tagged(doc, np.array([self._best.get(word, INSIDE) for word in words], int))
 
 
+class AllInside(MostFrequentTag):
+    name = "all-inside"
+    title = 'Every word "I"'
+
+    def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
+        self._best = {}  # so that every word is new
+
+
 def _above(threshold: float, doc: Document, options: list[tuple[float, Link]]) -> Document:
-    return replace(doc, links=[link for chance, link in options if chance > threshold])
+    return replace(doc, links=[link for p, link in options if p > threshold])
 
 
 def positions(n: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from dmon_kit.training.trials import TrialSettings
 class TransforMedSettings(BackboneSettings, TrialSettings):
     backbone: str = "allenai/scibert_scivocab_uncased"
     pico: str | None = None  # annotated copies of the texts, whose units are the PICO spans
+    tag_std: Rate | None = None  # of the tags' embedding at the start; None: 1, which drowns out the words
     layers: Count = 4  # of the added encoder, and again of the decoder
     epochs: Count = 3
     batch_size: Count = 32  # pairs

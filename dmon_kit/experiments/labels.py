@@ -8,7 +8,7 @@ from typing import Any, Self
 from dmon_kit.common.settings import Values
 from dmon_kit.common.settings import short as short
 from dmon_kit.experiments.catalogue import SYSTEMS
-from dmon_kit.segmentation.sources import embedding_name as embedding_name
+from dmon_kit.segmentation.settings import embedding_name as embedding_name
 
 
 def label(run: Any, leave_out: Collection[str] = ()) -> str:

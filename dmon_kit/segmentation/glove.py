@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 
 from dmon_kit.common.errors import InputError
 
 HUB = "stanfordnlp/glove"
 
 
-def read_glove(source: str, width: int | None, wanted: set[str]) -> tuple[dict[str, np.ndarray], int]:
-    """Return the vectors of the `wanted` words that `source` has, and their width."""
+def read_glove(source: str, width: int | None, wanted: set[str]) -> dict[str, np.ndarray]:
+    """Return the vectors of the `wanted` words that `source` has. `width` picks a zip's file."""
     path, table, d = locate(source), {}, 0
     with _open(path, width) as stream:
         for number, line in enumerate(stream, 1):
@@ -35,7 +34,7 @@ def read_glove(source: str, width: int | None, wanted: set[str]) -> tuple[dict[s
                 ) from None
     if not table:
         raise InputError(f"{path} has none of the texts' words. Give a GloVe file for their language.")
-    return table, d
+    return table
 
 
 def locate(source: str) -> Path:
@@ -43,6 +42,8 @@ def locate(source: str) -> Path:
         return Path(source)
     if Path(source).name != source or not source.endswith(".zip"):
         raise InputError(f"There is no GloVe file at {source}. Check the path.")
+    from huggingface_hub import hf_hub_download
+
     try:
         return Path(hf_hub_download(HUB, source))
     except (OSError, ValueError) as error:
@@ -63,9 +64,7 @@ def _open(path: Path, width: int | None) -> Iterator[IO[bytes]]:
             names = [name for name in archive.namelist() if name.endswith(".txt") and "__MACOSX" not in name]
             chosen = names if len(names) == 1 else [name for name in names if name.endswith(f".{width}d.txt")]
             if not chosen:
-                raise InputError(
-                    f"{path} has no file named *.{width}d.txt among {names}. Set glove_width to match."
-                )
+                raise InputError(f"{path} holds {names}. Set glove_width to the width of one of those.")
             with archive.open(chosen[0]) as member:
                 yield member
     except zipfile.BadZipFile as error:

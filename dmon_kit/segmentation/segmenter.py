@@ -9,8 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from dmon_kit.data.document import Document
-from dmon_kit.data.words import TAGS, Span, as_document, find_paragraphs, find_words, with_tags
-from dmon_kit.segmentation.decoding import best_valid_tags
+from dmon_kit.data.words import (
+    INSIDE,
+    OUTSIDE,
+    TAGS,
+    Span,
+    as_document,
+    find_paragraphs,
+    find_words,
+    with_tags,
+)
 from dmon_kit.segmentation.settings import SegmenterSettings
 from dmon_kit.training import saving
 from dmon_kit.training.backbone import Backbone
@@ -64,17 +72,27 @@ class SegmenterNetwork(nn.Module):
                 logits.append(self.classify(self.lstm(x.float())[0]))
         return logits
 
-    def prepare(self, text: str) -> Prepared:
+    def prepare(self, text: str, *, for_training: bool = False) -> Prepared:
         words, tokens = find_words(text), in_windows(self.backbone.tokenizer, text, self.backbone.limit)
+        if for_training:
+            self.backbone.precompute(tokens.windows)
         first = torch.tensor([tokens.locate(*word).start for word in words])
         return Prepared(tokens, first, layout(text, words))
 
-    @torch.no_grad()
-    def tags(self, text: str) -> np.ndarray:
-        """Return the best valid tag of each word (words,)."""
-        if not find_words(text):
-            return np.zeros(0, int)
-        return best_valid_tags(self.eval()([self.prepare(text)])[0].cpu().numpy())
+    @staticmethod
+    def decode(logits: Tensor) -> np.ndarray:
+        """Map logits (words, 3) to the tags (words,) of highest sum in which every I follows a B or an I."""
+        step = np.zeros((len(TAGS), len(TAGS)))  # from the row's tag to the column's
+        step[OUTSIDE, INSIDE] = -np.inf
+        best = np.where(np.arange(len(TAGS)) == OUTSIDE, 0.0, -np.inf)  # a text starts outside any unit
+        came_from = np.zeros(logits.shape, int)
+        for k, row in enumerate(logits.cpu().numpy()):  # Viterbi
+            paths = best[:, None] + step
+            came_from[k], best = paths.argmax(0), paths.max(0) + row
+        tags, tag = np.zeros(len(logits), int), best.argmax()
+        for k in reversed(range(len(logits))):
+            tags[k], tag = tag, came_from[k, tag]
+        return tags
 
 
 class Segmenter:
@@ -84,10 +102,12 @@ class Segmenter:
         self.settings = settings
         self.network = SegmenterNetwork(backbone, settings).eval()
 
+    @torch.no_grad()
     def predict(self, text: str | Document) -> Document:
         """Return a document with predicted units in place of any that it had, and no links."""
-        doc = as_document(text)
-        return with_tags(doc, self.network.tags(doc.text))
+        doc, network = as_document(text), self.network.eval()
+        logits = network([network.prepare(doc.text)])[0] if find_words(doc.text) else torch.empty(0)
+        return with_tags(doc, network.decode(logits))
 
     @property
     def config(self) -> dict[str, Any]:

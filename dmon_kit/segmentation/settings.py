@@ -1,14 +1,10 @@
 """The settings of the recommended segmenter, and of the paper's taggers."""
 
-from typing import Literal, Self, get_args
+from typing import Any, Literal
 
-from pydantic import model_validator
-
-from dmon_kit.common.settings import BackboneSettings, Count, Rate, Share
+from dmon_kit.common.settings import BERT, BackboneSettings, Count, Rate, Share, short
 from dmon_kit.training.trials import TrialSettings
 
-Architecture = Literal["baseline", "baseline+input", "baseline+error", "bilstm", "bilstm+input"]
-ARCHITECTURES: tuple[str, ...] = get_args(Architecture)
 Embedding = Literal["glove", "bert-input", "bert", "flair", "causal"]
 
 # The settings that say where each embedding's weights come from.
@@ -33,7 +29,7 @@ class SegmenterSettings(BackboneSettings):
 class TaggerSettings(TrialSettings):
     """Everything that determines one cell of the paper's Table 1, but its corpus."""
 
-    architecture: Architecture = "baseline"
+    architecture: str = "baseline"  # the system's name
     embedding: Embedding = "glove"
     width: Count = 128  # of each direction of a Bi-LSTM; this and the dropout are Ajjour et al.'s
     dropout: Share = 0.2  # before the first Bi-LSTM
@@ -46,8 +42,9 @@ class TaggerSettings(TrialSettings):
     flair_forward: str | None = None  # a name that Flair knows, or a file
     flair_backward: str | None = None
 
-    @model_validator(mode="after")
-    def _has_sources(self) -> Self:
-        if missing := [name for name in SOURCES[self.embedding] if getattr(self, name) is None]:
-            raise ValueError(f"the embedding {self.embedding!r} needs the setting {missing[0]!r}")
-        return self
+
+def embedding_name(embedding: str, backbone: Any) -> str:
+    """Name an embedding by what it is: only the paper's own encoder is called BERT."""
+    encoder = "BERT" if backbone == BERT else short(str(backbone))
+    names = {"bert-input": f"{encoder} input vectors", "causal": f"{encoder} causal vectors"}
+    return {"glove": "GloVe", "flair": "Flair", **names}.get(embedding, encoder)

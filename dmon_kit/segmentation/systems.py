@@ -1,16 +1,19 @@
 """The segmenters as systems: the recommended one, the paper's taggers, and the sentence splitter."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dmon_kit.common.errors import unknown
+from dmon_kit.common.errors import InputError, unknown
 from dmon_kit.common.settings import Settings, Values
 from dmon_kit.data.document import Document
+from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.data.words import as_document, find_words, with_tags
-from dmon_kit.segmentation.settings import SOURCES, SegmenterSettings, TaggerSettings
-from dmon_kit.segmentation.sources import check_sources, embedding_name, vectors_folder
+from dmon_kit.segmentation.glove import locate
+from dmon_kit.segmentation.settings import SOURCES, SegmenterSettings, TaggerSettings, embedding_name
 from dmon_kit.training.system import Prediction, Run, Trainer
 from dmon_kit.training.trials import WithTrials
 
@@ -22,9 +25,21 @@ class SegmenterSystem(Trainer[SegmenterSettings]):
     settings_class = SegmenterSettings
 
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
-        from dmon_kit.segmentation.training import train_segmenter
+        import torch
 
-        self._model, self.notes = train_segmenter(train, dev, self.settings, self.checkpoint, self.device)
+        from dmon_kit.segmentation.segmenter import Segmenter
+        from dmon_kit.segmentation.training import learn_tags
+        from dmon_kit.training.backbone import Backbone
+        from dmon_kit.training.hardware import find_device
+        from dmon_kit.training.start import start_from
+
+        _check_units(train, dev)
+        torch.manual_seed(seed)
+        self._model = Segmenter(Backbone.pretrained(self.settings), self.settings)
+        if self.settings.start:
+            start_from(Path(self.settings.start), self._model.network)
+        network = self._model.network.to(find_device(self.device))
+        self.notes = learn_tags(self, network, partial(network.prepare, for_training=True), train, dev)
 
 
 class TaggerSystem(WithTrials[TaggerSettings]):
@@ -46,12 +61,13 @@ class TaggerSystem(WithTrials[TaggerSettings]):
         values = super().complete(usual, changes)
         if (embedding := values["embedding"]) not in SOURCES:
             raise unknown("embedding", embedding, SOURCES)
+        check_sources(values, embedding)
         unused = {name for names in SOURCES.values() for name in names} - set(SOURCES[embedding])
         return values | dict.fromkeys(unused) | {"architecture": cls.name}
 
     @classmethod
     def check(cls, runs: Sequence[Run]) -> None:
-        check_sources(run.settings for run in runs)
+        check_vectors(runs)
         super().check(runs)
 
     @classmethod
@@ -59,53 +75,39 @@ class TaggerSystem(WithTrials[TaggerSettings]):
         return f"{cls.name}, {embedding_name(config['embedding'], config['backbone'])}"
 
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
-        from dmon_kit.segmentation.training import train_tagger, with_words
+        import torch
+
+        from dmon_kit.segmentation.taggers import Tagger
+        from dmon_kit.segmentation.training import learn_tags
+        from dmon_kit.training.hardware import find_device
 
         self.take_the_best_rate()
-        train, dev = with_words(train, dev)
-        self._tagger, self.notes = train_tagger(
-            train, dev, self._vectors([*train, *dev]), self.settings, self.checkpoint, self.device
-        )
+        _check_units(train, dev)
+        vectors = self._vectors([*train, *dev])
+        torch.manual_seed(seed)
+        self._tagger = Tagger(next(iter(vectors.values())).shape[1], self.settings)
+        self.notes = learn_tags(self, self._tagger.to(find_device(self.device)), vectors.get, train, dev)
         self.notes["found"]["learning_rate"] = self.settings.learning_rate
+        self._tagger.requires_grad_(False)
 
     def predict(self, doc: str | Document) -> Document:
         return next(self.predict_many([as_document(doc)]))
 
     def predict_many(self, docs: Iterable[Document]) -> Iterator[Document]:
-        docs = list(docs)
-        vectors = self._vectors(docs)
-        for doc in docs:
-            yield tagged(
-                doc, self._tagger.tags(vectors[doc.text]) if doc.text in vectors else np.zeros(0, int)
-            )
+        docs, tagger = list(docs), self._tagger
+        tags = {text: tagger.decode(tagger([vectors])[0]) for text, vectors in self._vectors(docs).items()}
+        return (tagged(doc, tags.get(doc.text, np.zeros(0, int))) for doc in docs)
 
     def _vectors(self, docs: Sequence[Document]) -> dict[str, Any]:
         from dmon_kit.segmentation.embeddings import embed
-        from dmon_kit.training.hardware import find_device
 
         texts = [doc.text for doc in docs if find_words(doc.text)]
-        cache = vectors_folder(self.run, self.settings.embedding)
-        return dict(zip(texts, embed(texts, self.settings, cache, find_device(self.device)), strict=True))
+        return dict(zip(texts, embed(texts, self.settings.embedding, self.run), strict=True))
 
 
-class BaselineTagger(TaggerSystem):
-    name = "baseline"
-
-
-class InputAttentionTagger(TaggerSystem):
-    name = "baseline+input"
-
-
-class ErrorAttentionTagger(TaggerSystem):
-    name = "baseline+error"
-
-
-class BiLstmTagger(TaggerSystem):
-    name = "bilstm"
-
-
-class AttentiveBiLstmTagger(TaggerSystem):
-    name = "bilstm+input"
+ARCHITECTURES = ("baseline", "baseline+input", "baseline+error", "bilstm", "bilstm+input")
+for _name in ARCHITECTURES:
+    type(_name, (TaggerSystem,), {"name": _name})
 
 
 class SentenceSystem(Trainer[Settings]):
@@ -115,11 +117,32 @@ class SentenceSystem(Trainer[Settings]):
     seeded = False
 
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
-        from dmon_kit.data.sentences import SentenceSplitter
-
         self._model = SentenceSplitter()
 
 
 def tagged(doc: Document, tags: np.ndarray) -> Prediction:
     """Return `doc` with the units that `tags` mark. It is scored on the tags themselves, as in the paper."""
     return Prediction(doc.id, doc.text, with_tags(doc, tags).units, [], doc.attributes, tags=tags.tolist())
+
+
+def check_sources(values: Values, embedding: Any) -> None:
+    """Refuse settings that do not say where an embedding's weights come from."""
+    if missing := [name for name in SOURCES[embedding] if not values.get(name) and name != "glove_width"]:
+        raise InputError(f"The embedding {embedding!r} needs the setting {missing[0]!r}. Give it.")
+
+
+def check_vectors(runs: Iterable[Run]) -> None:
+    """Raise now the error that a missing Flair or GloVe would raise in the middle of a sweep."""
+    settings = [dict(run.settings) for run in runs]
+    for model in {one.get(name) for one in settings for name in ("flair_forward", "flair_backward")} - {None}:
+        from dmon_kit.segmentation.embeddings import load_flair
+
+        load_flair(str(model))
+    for glove in {one["glove"] for one in settings} - {None}:
+        locate(glove)
+
+
+def _check_units(train: list[Document], dev: list[Document]) -> None:
+    for split, docs in {"train": train, "dev": dev}.items():
+        if not any(doc.units for doc in docs):
+            raise InputError(f"The corpus marks no unit in a {split!r} split. Add documents with units.")

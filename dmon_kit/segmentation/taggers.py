@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from dmon_kit.data.words import TAGS
-from dmon_kit.segmentation.attention import Additive, MultiHead
+from dmon_kit.segmentation.layers import Additive, MultiHead
 from dmon_kit.segmentation.settings import TaggerSettings
 
 CLASSES = len(TAGS) + 1  # the paper's fourth class is padding; it is kept for the width, and never gold
@@ -23,10 +23,9 @@ CLASSES = len(TAGS) + 1  # the paper's fourth class is padding; it is kept for t
 class Stage(nn.Module):
     """Attention or none, a Bi-LSTM, and logits (words, 4)."""
 
-    def __init__(self, d: int, width: int, attention: nn.Module | None, dropout: float = 0.0) -> None:
+    def __init__(self, d: int, width: int, attention: nn.Module, dropout: float = 0.0) -> None:
         super().__init__()
-        self.attention = attention or nn.Identity()
-        self.dropout = nn.Dropout(dropout)
+        self.attention, self.dropout = attention, nn.Dropout(dropout)
         self.lstm = nn.LSTM(d, width, bidirectional=True)
         self.classify = nn.Linear(2 * width, CLASSES)
 
@@ -35,28 +34,22 @@ class Stage(nn.Module):
 
 
 class Tagger(nn.Module):
-    """Tags the words of one text from their frozen vectors (words, d)."""
+    """Tags the words of texts from their frozen vectors (words, d)."""
 
     def __init__(self, d: int, settings: TaggerSettings) -> None:
         super().__init__()
         name, width = settings.architecture, settings.width
-        attention = (
-            MultiHead(d) if name == "baseline+input" else Additive(d) if name == "bilstm+input" else None
-        )
-        self.first = Stage(d, width, attention, settings.dropout)
+        attention = {"baseline+input": MultiHead, "bilstm+input": Additive}.get(name, nn.Identity)
+        self.first = Stage(d, width, attention(d), settings.dropout)
         self.second = None
         if name.startswith("baseline"):  # it is meant to correct the first one's errors
-            self.second = Stage(CLASSES, width, MultiHead(CLASSES) if name == "baseline+error" else None)
+            between = MultiHead(CLASSES) if name == "baseline+error" else nn.Identity()
+            self.second = Stage(CLASSES, width, between)
 
-    def forward(self, vectors: Tensor) -> Tensor:
-        """Return the logits (stages, words, 4). Every stage gets a loss, and the last one answers."""
-        first = self.first(vectors.to(self.first.classify.weight))
-        return first[None] if self.second is None else torch.stack([first, self.second(first.softmax(-1))])
-
-    @torch.no_grad()
-    def tags(self, vectors: Tensor) -> np.ndarray:
-        """Return the tag of each word (words,)."""
-        return self.decode(self(vectors))
+    def forward(self, texts: list[Tensor]) -> list[Tensor]:
+        """Return each text's logits (stages, words, 4). Every stage gets a loss, and the last one answers."""
+        firsts = (self.first(vectors.to(self.first.classify.weight)) for vectors in texts)
+        return [torch.stack([y, self.second(y.softmax(-1))] if self.second else [y]) for y in firsts]
 
     @staticmethod
     def decode(logits: Tensor) -> np.ndarray:

@@ -15,7 +15,7 @@ from dmon_kit.common.settings import MINILM
 from dmon_kit.data.document import Document
 from dmon_kit.ready import SHIPPED
 from dmon_kit.ready.model import log_odds
-from dmon_kit.segmentation.graph_scores import match, score_graphs
+from dmon_kit.segmentation.scores import match, score_graphs
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.changes import save_changes
 from dmon_kit.training.saving import write_config

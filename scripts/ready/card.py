@@ -13,7 +13,7 @@ import dmon_kit as dk
 from dmon_kit.data.document import Corpus, Document, Link
 from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.dmon.layout import passages
-from dmon_kit.segmentation.graph_scores import score_graphs
+from dmon_kit.segmentation.scores import score_graphs
 
 CARD = Path(__file__).parents[2] / "docs/model-card.md"
 TESTS = {

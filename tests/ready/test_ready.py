@@ -12,7 +12,7 @@ import dmon_kit as dk
 from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.ready import SHIPPED
 from dmon_kit.ready.model import PASSAGE
-from dmon_kit.segmentation.graph_scores import score_graphs
+from dmon_kit.segmentation.scores import score_graphs
 from dmon_kit.training.backbone import Backbone, changes
 
 TREES = (

@@ -15,8 +15,9 @@ from dmon_kit.data.words import find_words, with_units
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.statistics import stacked
 from dmon_kit.experiments.systems import make_run
-from dmon_kit.segmentation.scores import link_f1
-from dmon_kit.segmentation.settings import ARCHITECTURES, SOURCES
+from dmon_kit.segmentation.scores import score_arguments
+from dmon_kit.segmentation.settings import SOURCES
+from dmon_kit.segmentation.systems import ARCHITECTURES
 from dmon_kit.views.table import NOT_RUN, Score
 
 
@@ -51,7 +52,7 @@ def test_the_chain_scores_what_mine_finds(tiny, sample):
     scores = dk.Study(profile="cpu", corpus="sample", seeds=1, settings=eager).sweep("chain")
     found, gold = scores.set_index("split").loc["test"], sample.splits["test"]
     mined = [dk.mine(doc.text, segmenter.model, model=linker.model) for doc in gold]
-    assert found.link_f1 == link_f1(gold, mined) > 0
+    assert found.link_f1 == score_arguments(gold, mined)["link_f1"] > 0
     assert found.link_f1_gold_units == pytest.approx(linker.metrics["test"]["link_f1"])
     assert dk.views.chain_table(scores).frame["Link F1, raw text"].tolist() == [Score(found.link_f1)]
 

@@ -6,6 +6,7 @@ from itertools import chain, product
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -16,8 +17,8 @@ from dmon_kit.baselines.floors import MostFrequentTag
 from dmon_kit.common.settings import Settings
 from dmon_kit.data.sentences import STRETCH, SentenceSplitter, find_sentences, whole_sentences
 from dmon_kit.data.words import TAGS, find_paragraphs, find_words, tags_of, with_tags, with_units
-from dmon_kit.segmentation.decoding import best_valid_tags
-from dmon_kit.segmentation.scores import link_f1, score_tags
+from dmon_kit.segmentation.scores import score_arguments, score_tags
+from dmon_kit.segmentation.segmenter import SegmenterNetwork
 
 PIECES = [
     "Cars",
@@ -143,7 +144,7 @@ def test_decoding_finds_the_best_valid_sequence(scores):
     def total(sequence):
         return sum(row[tag] for row, tag in zip(scores, sequence, strict=True))
 
-    found = best_valid_tags(scores)
+    found = SegmenterNetwork.decode(torch.tensor(scores))
     assert valid(found)
     assert total(found) == max(map(total, filter(valid, product(range(3), repeat=len(scores)))))
 
@@ -166,8 +167,9 @@ def test_spans_and_links_count_only_when_exact():
 
     gold = linked([(2, 3), (4, 5), (6, 9)], [(0, 1), (2, 1)])
     guess = linked([(0, 1), (2, 3), (4, 5), (6, 7)], [(1, 2), (3, 2), (2, 1)])
-    assert link_f1([gold], [guess]) == pytest.approx(40)
-    assert link_f1([gold, gold], [replace(guess, id="text")] * 2) == pytest.approx(40)  # ids play no part
+    assert score_arguments([gold], [guess])["link_f1"] == pytest.approx(40)
+    twice = score_arguments([gold, gold], [replace(guess, id="text")] * 2)
+    assert twice["link_f1"] == pytest.approx(40)  # ids play no part
 
 
 def test_the_most_frequent_tag_falls_back_on_inside():

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dmon_kit.baselines.ampere import AmpereSettings
-from dmon_kit.baselines.networks import Example, Material, Network, as_tokens, word_pieces
+from dmon_kit.baselines.baseline import Baseline
+from dmon_kit.baselines.networks import Example, Network, as_tokens, word_pieces
 from dmon_kit.data.document import Document
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Tokens
@@ -46,10 +46,10 @@ def in_reach(sizes: Sequence[int], target: int, step: int, reach: int, room: int
 
 
 class Ampere(Network):
-    def __init__(self, settings: AmpereSettings, material: Material) -> None:
-        super().__init__(settings, material)
-        self.backbone = Backbone.pretrained(settings)
-        d, labels = self.backbone.width, len(material.labels)
+    def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
+        super().__init__(system, train)
+        self.backbone = Backbone.pretrained(self.settings)
+        d, labels = self.backbone.width, len(system.labels)
         self.head = nn.Sequential(
             nn.Dropout(0.1), nn.Linear(2 * d, d), nn.Tanh(), nn.Dropout(0.1), nn.Linear(d, labels)
         )
@@ -79,14 +79,14 @@ class Ampere(Network):
         sides, gold = zip(*batch, strict=True)
         return F.cross_entropy(torch.cat(self(sides)), torch.cat(gold))
 
-    def chances(self, inputs: tuple[int, list[Side]]) -> tuple[Tensor, None]:
+    def probabilities(self, inputs: tuple[int, list[Side]]) -> tuple[Tensor, None]:
         n, sides = inputs
         p = self.unlinked(n + 1)
         for side, logits in zip(sides, self(sides), strict=True):
             p[side.sources, side.target] = logits.softmax(-1)
         return p[:n, :n], None
 
-    def pace(self, step: int, steps: int) -> float:
+    def lr_schedule(self, step: int, steps: int) -> float:
         """The rate stays at its peak after the warm-up."""
         return min(1.0, (step + 1) / (int(self.settings.warmup * steps * self.settings.epochs) + 1))
 
@@ -95,9 +95,10 @@ class Ampere(Network):
         room = max(self.backbone.limit - reach - 2, self.backbone.limit // 2 - 1)  # beside the markers
         units, texts = zip(*segments(doc), strict=True)
         pieces = word_pieces(self.backbone, texts, room // 2)
+        sizes = [max(len(ids), 1) for ids in pieces]
         for target, unit in enumerate(units):
             for step in (-1, 1) if unit != BETWEEN else ():
-                if near := in_reach([max(len(ids), 1) for ids in pieces], target, step, reach, room):
+                if near := in_reach(sizes, target, step, reach, room):
                     ids: list[int] = []
                     markers = {}
                     for k in sorted([target, *near]):

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dmon_kit.baselines.bert_trans import BertTransSettings
-from dmon_kit.baselines.networks import BatchNorm, Example, Material, Network, as_tokens, through, word_pieces
+from dmon_kit.baselines.baseline import Baseline
+from dmon_kit.baselines.networks import BatchNorm, BiLSTM, Example, Network, as_tokens, word_pieces
 from dmon_kit.data.document import Document
 from dmon_kit.dmon.unit_types import type_loss
+from dmon_kit.segmentation.layers import LSTM
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Tokens
 
@@ -20,15 +20,13 @@ UP, DOWN, NO_LINK, START = range(4)  # up: the unit under the top links to it; d
 PLACES, DISTANCES, DROPOUT = 12, 100, 0.5
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     """The buffer holds the units from `waiting` to `n`."""
 
     n: int
     stack: tuple[int, ...] = (0, 1)
     waiting: int = 2
     delayed: frozenset[int] = frozenset()  # units that have a target, and wait for sources of their own
-    history: tuple[int, ...] = (START,)
 
     def cell(self, action: int) -> tuple[int, int]:
         """Return the source and the target of the link that `UP` or `DOWN` records."""
@@ -44,8 +42,7 @@ class State:
         else:
             stack = (*below, b) if below or not more else (b, self.waiting)
         delayed = self.delayed | {b} if action == DOWN else self.delayed
-        waiting = self.waiting + (stack[-1] == self.waiting)
-        return replace(self, stack=stack, waiting=waiting, delayed=delayed, history=(*self.history, action))
+        return State(self.n, stack, self.waiting + (stack[-1] == self.waiting), delayed)
 
 
 def parse(n: int, choose: Callable[[State], int]) -> Iterator[tuple[State, int]]:
@@ -76,24 +73,20 @@ def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
 
 
 class BertTrans(Network):
-    learns_types, threshold = True, 0.5
+    learns_types = True
 
-    def __init__(self, settings: BertTransSettings, material: Material) -> None:
-        super().__init__(settings, material)
-        self.backbone = Backbone.pretrained(settings)
-        seen = Counter(piece for doc in material.train for unit in self._pieces(doc) for piece in unit)
+    def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
+        super().__init__(system, train)
+        self.backbone = Backbone.pretrained(self.settings)
+        seen = Counter(piece for doc in train for unit in self._pieces(doc) for piece in unit)
         self.vocabulary = {piece: row for row, piece in enumerate(sorted(k for k in seen if seen[k] > 1))}
-        w, d = settings.width, 2 * self.backbone.width + 3 * PLACES
+        w, d = self.settings.width, 2 * self.backbone.width + 3 * PLACES
         self.counts = nn.Linear(len(self.vocabulary), self.backbone.width)
-        self.stack, self.buffer = (nn.LSTM(d, w, bidirectional=True) for _ in range(2))
-        self.distance, self.action, self.history = (
-            nn.Embedding(DISTANCES, w),
-            nn.Embedding(4, w),
-            nn.LSTM(w, w),
-        )
+        self.stack, self.buffer = BiLSTM(d, w), BiLSTM(d, w)
+        self.distance, self.action, self.history = nn.Embedding(DISTANCES, w), nn.Embedding(4, w), LSTM(w, w)
         self.decide = _mlp(8 * w, w, 3)
-        self.label = _mlp(8 * w, w, len(material.labels) - 1)  # the original's links have none
-        self.types = _mlp(d, w, len(material.types)) if material.types else None
+        self.label = _mlp(8 * w, w, len(system.labels) - 1)  # the original's links have none
+        self.types = _mlp(d, w, len(system.types)) if system.types else None
 
     def prepare(self, docs: Sequence[Document]) -> list[Marked]:
         """The tokeniser's own markers enclose each unit. A text too long for one window gets several."""
@@ -121,26 +114,29 @@ class BertTrans(Network):
         places = F.one_hot(torch.stack([i, i.flip(0), 0 * i], 1) % PLACES, PLACES)  # the third: its paragraph
         return torch.cat([means, words, places.flatten(1)], -1)
 
-    def features(self, units: Tensor, states: Sequence[State]) -> Tensor:
+    def buffers(self, units: Tensor) -> Tensor:
+        """Return (2n, 2 x width): a buffer's first state where it starts at each unit, or holds it alone."""
+        n, w = len(units), self.settings.width
+        alone, (whole,) = torch.cat(self.buffer(units, [1] * n)), self.buffer(units, [n])
+        return torch.cat([torch.cat([alone[:, :w], whole[:, w:]], -1), alone])
+
+    def features(self, units: Tensor, buffers: Tensor, states: Sequence[State], past: Tensor) -> Tensor:
         """Return (states, 8 x width): the top two of the stack, the buffer, their distance and the past."""
-
-        def buffer(at: State) -> Tensor:
-            after = min(at.stack[-1] + 1, at.n - 1)  # stands for an empty buffer
-            return units[at.waiting :] if at.waiting < at.n else units[after : after + 1]
-
-        stacks = through(self.stack, [units[list(at.stack)] for at in states])
-        buffers = through(self.buffer, list(map(buffer, states)))
-        pasts = through(self.history, [self.action(self.tensor(at.history)) for at in states])
+        stacks = self.stack(units[[i for at in states for i in at.stack]], [len(at.stack) for at in states])
+        tops, n = torch.stack([stack[-2:].flatten() for stack in stacks]), len(units)
+        # The unit after the stack's top, read alone, stands for an empty buffer.
+        fronts = [at.waiting if at.waiting < n else n + min(at.stack[-1] + 1, n - 1) for at in states]
         apart = self.tensor([min(at.stack[-1] - at.stack[-2], DISTANCES - 1) for at in states])
-        each = zip(stacks, buffers, self.distance(apart), pasts, strict=True)
-        return torch.stack([torch.cat([*s[-2:], b[0], distance, past[-1]]) for s, b, distance, past in each])
+        return torch.cat([tops, buffers[fronts], self.distance(apart), past], -1)
 
     def loss(self, batch: list[Example]) -> Tensor:
         units, parts, actions, labels = [self.units(example.inputs) for example in batch], [], [], []
         for vectors, (_, links, _) in zip(units, batch, strict=True):
             steps = gold_steps(links)
-            parts.append(self.features(vectors, [state for state, _ in steps]))
-            actions += [action for _, action in steps]
+            states, taken = zip(*steps, strict=True)
+            past, _ = self.history(self.action(self.tensor([START, *taken[:-1]])))
+            parts.append(self.features(vectors, self.buffers(vectors), states, past))
+            actions += taken
             labels += [links[state.cell(action)] - 1 for state, action in steps if action != NO_LINK]
         features, gold = torch.cat(parts), self.tensor(actions)
         loss = F.cross_entropy(self.decide(features), gold)
@@ -150,12 +146,15 @@ class BertTrans(Network):
             loss = loss + type_loss(self.types(torch.cat(units)), torch.cat([one.types for one in batch]))
         return loss
 
-    def chances(self, inputs: Marked) -> tuple[Tensor, Tensor | None]:
-        """Parse greedily. A recorded link's chance is that of its action against "no link"."""
+    def probabilities(self, inputs: Marked) -> tuple[Tensor, Tensor | None]:
+        """Parse greedily. A recorded link's probability is that of its action against "no link"."""
         units, p = self.units(inputs), self.unlinked(len(inputs.sizes))
+        buffers, action, memory = self.buffers(units), START, None
 
         def choose(state: State) -> int:
-            features = self.features(units, [state])
+            nonlocal action, memory
+            past, memory = self.history(self.action(self.tensor([action])), memory)
+            features = self.features(units, buffers, [state], past)
             logits = self.decide(features)[0]
             if (action := int(logits.argmax())) != NO_LINK:
                 none, linked = logits[[NO_LINK, action]].softmax(0)

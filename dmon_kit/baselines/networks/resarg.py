@@ -10,10 +10,9 @@ from itertools import accumulate, pairwise, permutations
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 
-from dmon_kit.baselines.networks import BatchNorm, Example, Material, Network
-from dmon_kit.baselines.resarg import ResArgSettings
+from dmon_kit.baselines.baseline import Baseline
+from dmon_kit.baselines.networks import BatchNorm, BiLSTM, Example, Network
 from dmon_kit.data.document import Document
 from dmon_kit.data.words import touched_words
 from dmon_kit.dmon.unit_types import type_loss
@@ -22,7 +21,6 @@ WIDTH, FINAL, DROPOUT, L2 = 50, 20, 0.1, 1e-4
 REACH = 5  # greater distances count as this one
 POOLED = 10  # RESARG takes the mean of this many successive words
 RELATION_WEIGHT = 10
-GROUP = 32  # units that the Bi-LSTM reads at once
 
 
 def distance_bits(distance: Tensor) -> Tensor:
@@ -55,52 +53,25 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
-class BiLSTM(nn.ModuleList):
-    """Reads each direction in padded groups of like length: on a CPU, packed sequences take twice as long."""
-
-    def __init__(self) -> None:
-        super().__init__(nn.LSTM(WIDTH, WIDTH) for _ in range(2))
-
-    def forward(self, words: Tensor, lengths: list[int]) -> Sequence[Tensor]:
-        """Map units' words, laid end to end, to each unit's states (length, 100), in fp32."""
-        units = sorted(torch.arange(len(words)).split(lengths), key=len)
-        groups = [pad_sequence(units[k : k + GROUP], padding_value=-1) for k in range(0, len(units), GROUP)]
-        both = []
-        for lstm, backwards in zip(self, (False, True), strict=True):
-            states, places = [], []
-            for at in groups:  # (longest, units): the words' places, and -1 after a unit's end
-                if backwards:
-                    at = torch.where(at < 0, at, at[0] + at.amax(0) - at)
-                with torch.autocast(words.device.type, enabled=False):
-                    states.append(lstm(words[at].float())[0][at >= 0])
-                places.append(at[at >= 0])
-            both.append(torch.cat(states)[torch.cat(places).argsort()])
-        return torch.cat(both, -1).split(lengths)
-
-
 class ResArg(Network):
     learns_types = True
 
-    def __init__(self, settings: ResArgSettings, material: Material) -> None:
-        super().__init__(settings, material)
-        d = self.word_vectors(material.train, settings.vectors)[0].shape[1]
+    def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
+        super().__init__(system, train)
+        d = self.word_vectors(train, self.settings.vectors)[0].shape[1]
         self.roles = nn.ModuleList(
             nn.Sequential(Residual(d, WIDTH, WIDTH, WIDTH, d), _normed(d)) for _ in range(2)
         )
         self.narrow = nn.Sequential(_dense(d, WIDTH), nn.ReLU())
-        self.norm, self.lstm = _normed(WIDTH), BiLSTM()
+        self.norm, self.lstm = _normed(WIDTH), BiLSTM(WIDTH, WIDTH)
         joined = 2 * WIDTH + 2 * REACH
         self.pair = nn.Sequential(
             _normed(joined), _dense(joined, FINAL), nn.ReLU(), Residual(FINAL, 5, FINAL), _normed(FINAL)
         )
-        self._penalised = [
-            p
-            for layer in self.modules()
-            if isinstance(layer, nn.Linear | nn.LSTM)
-            for p in layer.parameters()
-        ]
-        self.relation = nn.Linear(FINAL, 2 * len(material.labels) - 1)
-        self.types = nn.ModuleList(nn.Linear(FINAL, len(material.types)) for _ in range(2) if material.types)
+        layers = (layer for layer in self.modules() if isinstance(layer, nn.Linear | nn.LSTM))
+        self._penalised = [p for layer in layers for p in layer.parameters()]
+        self.relation = nn.Linear(FINAL, 2 * len(system.labels) - 1)
+        self.types = nn.ModuleList(nn.Linear(FINAL, len(system.types)) for _ in range(2) if system.types)
 
     def prepare(self, docs: Sequence[Document]) -> list[list[Tensor]]:
         texts = self.word_vectors(docs, self.settings.vectors)
@@ -136,38 +107,38 @@ class ResArg(Network):
 
     def loss(self, batch: list[Example]) -> Tensor:
         hidden, pairs = self([example.inputs for example in batch])
-        gold = [with_inverses(example.links, len(self.material.labels)) for example in batch]
+        gold = [with_inverses(example.links, len(self.system.labels)) for example in batch]
         loss = RELATION_WEIGHT * F.cross_entropy(self.relation(hidden), torch.block_diag(*gold)[*pairs])
         types = torch.cat([example.types for example in batch])
         for head, units in zip(self.types, pairs, strict=False):
             loss = loss + type_loss(head(hidden), types[units])
         return loss + L2 * sum(p.square().sum() for p in self._penalised)
 
-    def chances(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor | None]:
+    def probabilities(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor | None]:
         """An inverse class counts as none, and a unit's type is the mean over all its pairs."""
-        (hidden, pairs), labels, p = self([inputs]), len(self.material.labels), self.unlinked(len(inputs))
+        (hidden, pairs), labels, p = self([inputs]), len(self.system.labels), self.unlinked(len(inputs))
         classes = self.relation(hidden).softmax(-1)
         none = torch.cat([classes[:, :1], classes[:, labels:]], -1).amax(-1, keepdim=True)
         p[*pairs] = F.normalize(torch.cat([none, classes[:, 1:labels]], -1), 1)
         if not self.types:
             return p, None
         each = torch.cat([head(hidden).softmax(-1) for head in self.types])
-        return p, F.normalize(F.one_hot(pairs.flatten()).T.float() @ each, 1)
+        return p, F.normalize(torch.zeros_like(each[: len(p)]).index_add(0, pairs.flatten(), each), 1)
 
     def optimizer(self) -> torch.optim.Optimizer:
         optimizer = super().optimizer()
         optimizer.param_groups[0]["betas"] = (0.9, 0.9999)
         return optimizer
 
-    def pace(self, step: int, steps: int) -> float:
+    def lr_schedule(self, step: int, steps: int) -> float:
         return 1 / (1 + 0.001 * (step // steps))
 
 
 class ResAttArg(ResArg):
     """Keeps every word's state, and weighs a unit's words by the mean of the other unit's."""
 
-    def __init__(self, settings: ResArgSettings, material: Material) -> None:
-        super().__init__(settings, material)
+    def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
+        super().__init__(system, train)
         self.query = _dense(WIDTH, WIDTH)
         self.keys, self.scorers = (nn.ModuleList(_dense(WIDTH, d) for _ in range(2)) for d in (WIDTH, 1))
 
@@ -176,11 +147,10 @@ class ResAttArg(ResArg):
 
     def summarise(self, *roles: Sequence[Tensor]) -> list[Tensor]:
         K = [torch.mul(*torch.cat(list(role)).chunk(2, -1)) for role in roles]  # each (W, 50)
-        lengths = self.tensor(list(map(len, roles[0])))
-        inside = F.one_hot(torch.repeat_interleave(lengths)).T.float()  # (n, W)
-        vectors = []
+        lengths, vectors = list(map(len, roles[0])), []
         for own, other, keys, scorer in zip(K, K[::-1], self.keys, self.scorers, strict=True):
-            queries = self.query(inside @ other / lengths[:, None])
+            queries = self.query(torch.stack([unit.mean(0) for unit in other.split(lengths)]))
             scores = scorer((keys(own) + queries[:, None]).relu_())[..., 0]  # (n, W)
-            vectors.append((scores + inside.log()[:, None]).softmax(-1) @ own)
+            units = zip(scores.split(lengths, 1), own.split(lengths), strict=True)
+            vectors.append(torch.stack([weights.softmax(-1) @ unit for weights, unit in units]))
         return vectors

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from dmon_kit.baselines.networks import Example, Material, Network
-from dmon_kit.baselines.transformed import TransforMedSettings
+from dmon_kit.baselines.baseline import Baseline
+from dmon_kit.baselines.networks import Example, Network, by_length
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
 from dmon_kit.data.formats import read
@@ -40,20 +40,18 @@ def first_token(layer: Any, x: Tensor, memory: Tensor, padding: Tensor) -> Tenso
 
 
 class TransforMed(Network):
-    def __init__(self, settings: TransforMedSettings, material: Material) -> None:
-        super().__init__(settings, material)
-        self.backbone = Backbone.pretrained(settings)
-        d, layers = self.backbone.width + TAG_WIDTH, settings.layers
-        shape = (d, HEADS, 2 * d)
+    def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
+        super().__init__(system, train)
+        self.backbone = Backbone.pretrained(self.settings)
+        d, layers, labels = self.backbone.width + TAG_WIDTH, self.settings.layers, len(system.labels)
         self.tags = nn.Embedding(len(TAGS), TAG_WIDTH)
+        self.tags.weight.data *= self.settings.tag_std or 1
         self.encoder, self.decoder = (
-            nn.ModuleList(layer(*shape, batch_first=True, norm_first=True) for _ in range(layers))
+            nn.ModuleList(layer(d, HEADS, 2 * d, batch_first=True, norm_first=True) for _ in range(layers))
             for layer in (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
         )
         self.norm = nn.LayerNorm(d)
-        self.head = nn.Sequential(
-            nn.LayerNorm(d), nn.Linear(d, d), nn.Tanh(), nn.Linear(d, len(material.labels))
-        )
+        self.head = nn.Sequential(nn.LayerNorm(d), nn.Linear(d, d), nn.Tanh(), nn.Linear(d, labels))
 
     def prepare(self, docs: Sequence[Document]) -> list[tuple[int, list[Pair]]]:
         return [(len(doc.units), self._pairs(doc) if len(doc.units) > 1 else []) for doc in docs]
@@ -66,10 +64,9 @@ class TransforMed(Network):
         """Return the logits (pairs, labels)."""
         states = self.backbone([pair.tokens for pair in pairs])
         tagged = [torch.cat([x, self.tags(pair.tags)], -1) for x, pair in zip(states, pairs, strict=True)]
-        order = torch.tensor(list(map(len, tagged))).argsort()
-        groups = order.split(GROUP if self.device.type == "cpu" else len(pairs))
+        groups = by_length(tagged, GROUP if self.device.type == "cpu" else len(pairs))
         vectors = [self.summarise([tagged[k] for k in group]) for group in groups]
-        return self.head(torch.cat(vectors)[order.argsort()])
+        return self.head(torch.cat(vectors)[torch.cat(list(groups)).argsort()])
 
     def summarise(self, sequences: list[Tensor]) -> Tensor:
         """Return each sequence's first state (pairs, d). The encoder's output is the decoder's memory too."""
@@ -87,7 +84,7 @@ class TransforMed(Network):
         pairs, gold = zip(*batch, strict=True)
         return F.cross_entropy(self(pairs), torch.stack(gold))
 
-    def chances(self, inputs: tuple[int, list[Pair]]) -> tuple[Tensor, None]:
+    def probabilities(self, inputs: tuple[int, list[Pair]]) -> tuple[Tensor, None]:
         (n, pairs), size = inputs, self.settings.batch_size
         p = self.unlinked(n)
         for batch in (pairs[at : at + size] for at in range(0, len(pairs), size)):
@@ -113,9 +110,7 @@ class TransforMed(Network):
             raise InputError(f"{path} has no copy of the text of {doc.id!r}. Add it, with its PICO spans.")
         for span in self._pico[doc.text].units if path else ():
             if (name := str(span.label).lower()) not in TAGS[2:]:
-                raise InputError(
-                    f"{path}: a span of {doc.id!r} is labelled {span.label!r}. Use {', '.join(TAGS[2:])}."
-                )
+                raise InputError(f"{path}: {doc.id!r} has the label {name!r}. Use {', '.join(TAGS[2:])}.")
             tags[span.start : span.end] = TAGS.index(name)
         return tags
 

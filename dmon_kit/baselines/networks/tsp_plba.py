@@ -8,12 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dmon_kit.baselines.networks import Example, Material, Network, through
-from dmon_kit.baselines.tsp_plba import TspPlbaSettings
+from dmon_kit.baselines.baseline import Baseline
+from dmon_kit.baselines.networks import Example, Network
 from dmon_kit.data.document import Document
 from dmon_kit.data.words import Span, find_words, touched_words
 from dmon_kit.dmon.unit_types import type_loss
 from dmon_kit.segmentation.embeddings import BERT_LAYERS
+from dmon_kit.segmentation.layers import LSTM
 
 WORD_WIDTH = 100
 
@@ -35,18 +36,14 @@ class TaskEncoder(nn.Module):
     def __init__(self, w: int) -> None:
         super().__init__()
         self.attention = nn.Sequential(nn.Linear(2 * w, w // 4), nn.Tanh(), nn.Linear(w // 4, 1))
-        self.lstm = nn.LSTM(4 * w + 1, 3 * w // 4, num_layers=3, dropout=0.33, bidirectional=True)
+        self.lstm = LSTM(4 * w + 1, 3 * w // 4, num_layers=3, dropout=0.33, bidirectional=True)
 
     def forward(self, states: Tensor, units: Sequence[Span]) -> Tensor:
         """Map the words' states (words, 2w) to the units' (n, 1.5w)."""
-        scores = self.attention(states)
-        vectors = [
-            torch.cat(
-                [states[b - 1], (scores[a:b].softmax(0) * states[a:b]).sum(0), states.new_tensor([b - a])]
-            )
-            for a, b in units
-        ]
-        return through(self.lstm, [torch.stack(vectors)])[0]
+        first, last = torch.tensor(units, device=states.device).T[..., None]  # each (n, 1)
+        words = torch.arange(len(states), device=states.device)
+        scores = torch.where((first <= words) & (words < last), self.attention(states).T, -torch.inf)
+        return self.lstm(torch.cat([states[last[:, 0] - 1], scores.softmax(1) @ states, last - first], 1))[0]
 
 
 class Biaffine(nn.Module):
@@ -64,42 +61,34 @@ class Biaffine(nn.Module):
 class TspPlba(Network):
     learns_types = True
 
-    def __init__(self, settings: TspPlbaSettings, material: Material) -> None:
-        super().__init__(settings, material)
-        self.threshold = settings.threshold or 0.5
-        seen = Counter(word for doc in material.train for word in _words(doc))
+    def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
+        super().__init__(system, train)
+        seen = Counter(word for doc in train for word in _words(doc))
         self.vocabulary = {word: row for row, word in enumerate(sorted(k for k in seen if seen[k] > 1), 1)}
-        first, w = self.prepare(material.train)[0], settings.width
+        first, w = self.prepare(train)[0], self.settings.width
         wide, units = 7 * w // 4, 2 * (3 * w // 4)
         self.table = nn.Sequential(
             nn.Embedding(len(self.vocabulary) + 1, WORD_WIDTH), nn.Linear(WORD_WIDTH, wide)
         )
         self.mix, self.scale = nn.Parameter(torch.zeros(BERT_LAYERS)), nn.Parameter(torch.ones(()))
         inputs = wide + first.static.shape[1] + first.layers.shape[1] // BERT_LAYERS
-        self.lstm = nn.LSTM(inputs, w, bidirectional=True)
+        self.lstm = LSTM(inputs, w, bidirectional=True)
         self.for_links = TaskEncoder(w)
-        self.link, self.label = Biaffine(units, wide, 1), Biaffine(units, wide, len(material.labels) - 1)
-        self.for_types = TaskEncoder(w) if material.types else None
-        self.types = nn.Sequential(_dense(units, wide), nn.Linear(wide, len(material.types) or 1))
+        self.link, self.label = Biaffine(units, wide, 1), Biaffine(units, wide, len(system.labels) - 1)
+        self.for_types = TaskEncoder(w) if system.types else None
+        self.types = nn.Sequential(_dense(units, wide), nn.Linear(wide, len(system.types) or 1))
 
     def prepare(self, docs: Sequence[Document]) -> list[Words]:
         static, layers = (self.word_vectors(docs, name) for name in (self.settings.vectors, "bert"))
-        return [
-            Words(
-                self.tensor([self.vocabulary.get(word, 0) for word in _words(doc)]),
-                vectors,
-                states,
-                touched_words(doc),
-            )
-            for doc, vectors, states in zip(docs, static, layers, strict=True)
-        ]
+        ids = [self.tensor([self.vocabulary.get(word, 0) for word in _words(doc)]) for doc in docs]
+        return list(map(Words, ids, static, layers, map(touched_words, docs)))
 
     def forward(self, doc: Words) -> tuple[Tensor, Tensor, Tensor | None]:
         """Return the logits of the links (n, n), of their labels (n, n, labels - 1), and of any types."""
         mixed = self.scale * (self.mix.softmax(0) @ doc.layers.float().unflatten(1, (BERT_LAYERS, -1)))
         x = torch.cat([self.table(doc.ids), doc.static.float(), F.dropout(mixed, 0.45, self.training)], -1)
         x = x * F.dropout(x.new_ones(x.shape[1]), 0.33, self.training)  # variational: one mask for all words
-        states = F.dropout(through(self.lstm, [x])[0], 0.25, self.training)
+        states = F.dropout(self.lstm(x)[0], 0.25, self.training)
         units = self.for_links(states, doc.units)
         types = self.types(self.for_types(states, doc.units)) if self.for_types else None
         return self.link(units)[..., 0], self.label(units), types
@@ -119,13 +108,13 @@ class TspPlba(Network):
             loss = loss + type_loss(torch.cat(types), torch.cat([example.types for example in batch]))
         return loss
 
-    def chances(self, inputs: Words) -> tuple[Tensor, Tensor | None]:
+    def probabilities(self, inputs: Words) -> tuple[Tensor, Tensor | None]:
         links, labels, types = self(inputs)
         linked = links.sigmoid().fill_diagonal_(0)[..., None]
         p = torch.cat([1 - linked, linked * labels.softmax(-1)], -1)
         return p, None if types is None else types.softmax(-1)
 
-    def pace(self, step: int, steps: int) -> float:
+    def lr_schedule(self, step: int, steps: int) -> float:
         return 1.0
 
 

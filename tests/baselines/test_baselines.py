@@ -11,16 +11,13 @@ from hypothesis import strategies as st
 from torch import nn
 
 import dmon_kit as dk
-from dmon_kit.baselines.ampere import AmpereSettings
-from dmon_kit.baselines.networks import Material, ampere, bert_trans, resarg, through, transformed, tsp_plba
-from dmon_kit.baselines.resarg import ResArgSettings
-from dmon_kit.baselines.transformed import TransforMedSettings
-from dmon_kit.baselines.tsp_plba import TspPlbaSettings
-from dmon_kit.common.settings import TrainingSettings
+from dmon_kit.baselines.networks import BiLSTM, ampere, bert_trans, resarg, transformed, tsp_plba
+from dmon_kit.common.settings import THRESHOLDS, TrainingSettings
 from dmon_kit.data.metrics import matrix
 from dmon_kit.experiments.systems import make_run
 from dmon_kit.training.loop import fit
 
+PROFILES = ["demo", "cpu", "paper"]
 LABELS = ["none", "attack", "support"]
 FAST = {"learning_rate": 5e-3, "backbone_learning_rate": 5e-3, "frozen_layers": 0, "precision": "fp32"}
 SMALL = {
@@ -40,9 +37,12 @@ def document(words, links=()):
     return dk.Document("d", text, units, [dk.Link(*link) for link in links])
 
 
-def build(kind, settings, tmp_path, train, types=()):
-    caches = {name: tmp_path / name for name in ("glove", "bert-input", "bert")}
-    return kind(settings, Material(train, LABELS, types, caches, torch.device("cpu")))
+def build(kind, name, train, types=(), profile="paper", **changes):
+    """Return the untrained network of the system `name`, with the published settings but for `changes`."""
+    run = make_run("sample", profile, name, device="cpu", **changes)
+    system = run.build(run, LABELS)
+    system.types = types
+    return kind(system, train)
 
 
 @pytest.mark.slow
@@ -84,17 +84,15 @@ def test_the_best_epoch_comes_back_with_its_batch_norms():
 @pytest.mark.parametrize(("kind", "published"), [(resarg.ResArg, 132_520), (resarg.ResAttArg, 140_272)])
 def test_the_residual_networks_have_the_published_size_on_cdcp(kind, published, tmp_path):
     (tmp_path / "vectors.txt").write_text("cars" + " 0.5" * 300, "utf-8")
-    settings = ResArgSettings(glove=str(tmp_path / "vectors.txt"), glove_width=300)
-    network = build(kind, settings, tmp_path, [document(["cars"])], types="abcde")
+    network = build(kind, "resarg", [document(["cars"])], types="abcde", glove=str(tmp_path / "vectors.txt"))
     sizes = [p.numel() for name, p in network.named_parameters() if "bias_hh" not in name]  # Keras has one
     assert sum(sizes) == published
 
 
 @pytest.mark.parametrize("kind", [resarg.ResArg, resarg.ResAttArg])
-def test_a_pair_of_the_residual_networks_depends_on_its_two_units_alone(kind, tiny_backbone, tmp_path):
+def test_a_pair_of_the_residual_networks_depends_on_its_two_units_alone(kind, tiny_backbone):
     words = ["cars pollute the city", "bikes", "the city " * 9 + "bans cars"]
-    settings = ResArgSettings(vectors="bert-input", backbone=tiny_backbone)
-    network = build(kind, settings, tmp_path, [document(words)]).eval()
+    network = build(kind, "resarg", [document(words)], vectors="bert-input", backbone=tiny_backbone).eval()
     two, three = network.prepare([document(words[:2]), document(words)])
     hidden, pairs = network([three, two])
     assert pairs.T.tolist() == [[0, 1], [0, 2], [1, 0], [1, 2], [2, 0], [2, 1], [3, 4], [4, 3]]
@@ -102,20 +100,12 @@ def test_a_pair_of_the_residual_networks_depends_on_its_two_units_alone(kind, ti
     assert not torch.allclose(hidden[0], hidden[3], atol=1e-5)  # the same distance, but other words
 
 
-@given(st.lists(st.integers(1, 6), min_size=1, max_size=5))
-def test_an_lstm_reads_each_sequence_as_if_it_were_alone(lengths):
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=100))
+def test_groups_of_like_length_give_the_states_of_an_ordinary_bi_lstm(lengths):
     torch.manual_seed(0)
-    lstm, sequences = nn.LSTM(3, 2, bidirectional=True), torch.randn(sum(lengths), 3).split(lengths)
-    for states, sequence in zip(through(lstm, sequences), sequences, strict=True):
-        assert torch.allclose(states, lstm(sequence)[0], atol=1e-5)
-
-
-@given(st.lists(st.integers(1, 6), min_size=1, max_size=3 * resarg.GROUP))
-def test_resargs_groups_give_the_states_of_an_ordinary_bi_lstm(lengths):
-    torch.manual_seed(0)
-    own, usual = resarg.BiLSTM(), nn.LSTM(resarg.WIDTH, resarg.WIDTH, bidirectional=True)
+    own, usual = BiLSTM(3, 2), nn.LSTM(3, 2, bidirectional=True)
     usual.load_state_dict(dict(zip(usual.state_dict(), own.parameters(), strict=True)))
-    words = torch.randn(sum(lengths), resarg.WIDTH)
+    words = torch.randn(sum(lengths), 3)
     for states, unit in zip(own(words, lengths), words.split(lengths), strict=True):
         assert torch.allclose(states, usual(unit)[0], atol=1e-5)
 
@@ -172,9 +162,9 @@ def test_any_actions_take_each_unit_and_end(n, draw):
     assert len(steps) <= 2 * n
 
 
-def test_ampere_reads_twenty_segments_a_side_and_links_no_further(tiny_backbone, tmp_path):
+def test_ampere_reads_twenty_segments_a_side_and_links_no_further(tiny_backbone):
     doc = document(["cars"] * 45)
-    network = build(ampere.Ampere, AmpereSettings(backbone=tiny_backbone), tmp_path, [doc])
+    network = build(ampere.Ampere, "ampere", [doc], backbone=tiny_backbone)
     (inputs,) = network.prepare([doc])
     before, after = (side for side in inputs[1] if side.target == 22)
     assert (sorted(before.sources), after.sources) == (list(range(2, 22)), list(range(23, 43)))
@@ -185,10 +175,9 @@ def test_ampere_reads_twenty_segments_a_side_and_links_no_further(tiny_backbone,
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("marker", [5, 3, 0]), ("mean", [5.5, 3.5, 1])])
-def test_amperes_vector_of_a_segment_comes_from_its_own_tokens(tiny_backbone, tmp_path, kind, expected):
+def test_amperes_vector_of_a_segment_comes_from_its_own_tokens(tiny_backbone, kind, expected):
     doc = document(["the cars", "city", "cars"])
-    settings = AmpereSettings(backbone=tiny_backbone, segment_vector=kind)
-    network = build(ampere.Ampere, settings, tmp_path, [doc])
+    network = build(ampere.Ampere, "ampere", [doc], backbone=tiny_backbone, segment_vector=kind)
     last = network.prepare([doc])[0][1][-1]
     assert network.vectors(last, torch.arange(float(len(last.tokens.ids)))).tolist() == expected
 
@@ -200,10 +189,9 @@ def test_ampere_drops_the_farthest_segments_and_reads_the_text_between_units():
     assert list(ampere.segments(doc)) == [(-1, "First"), (0, "cars"), (1, "bikes"), (-1, "and so on")]
 
 
-def test_tsp_plba_keeps_its_tasks_apart_and_learns_labels_on_gold_links_alone(tiny_backbone, tmp_path):
+def test_tsp_plba_keeps_its_tasks_apart_and_learns_labels_on_gold_links_alone(tiny_backbone):
     doc = document(["cars", "pollute", "cities"])
-    settings = TspPlbaSettings(vectors="bert-input", backbone=tiny_backbone, width=8)
-    network = build(tsp_plba.TspPlba, settings, tmp_path, [doc], types=["claim", "premise"])
+    network = build(tsp_plba.TspPlba, "tsp-plba", [doc], ["claim", "premise"], "demo", backbone=tiny_backbone)
     assert np.allclose(network.answer(network.prepare([doc])[0])[0][0, 1], [0.5, 0.25, 0.25])
     nn.init.normal_(network.link.weight)
     network(network.prepare([doc])[0])[0].sum().backward()
@@ -213,12 +201,47 @@ def test_tsp_plba_keeps_its_tasks_apart_and_learns_labels_on_gold_links_alone(ti
     assert network.label.weight.grad is None
 
 
-@pytest.mark.parametrize(("threshold", "cells"), [(None, [(0, 1)]), (0.2, [(0, 1), (1, 0)]), (0.7, [])])
-def test_tsp_plba_decides_a_link_before_its_label(tiny_backbone, tmp_path, threshold, cells):
-    settings = TspPlbaSettings(vectors="bert-input", backbone=tiny_backbone, width=8, threshold=threshold)
-    network = build(tsp_plba.TspPlba, settings, tmp_path, [document(["cars", "pollute"])])
+@pytest.mark.parametrize(("threshold", "cells"), [(0.5, [(0, 1)]), (0.2, [(0, 1), (1, 0)]), (0.7, [])])
+def test_tsp_plba_decides_a_link_before_its_label(threshold, cells):
+    run = make_run("sample", "demo", "tsp-plba")
     p = np.array([[[0, 0, 1], [0.4, 0.3, 0.3]], [[0.7, 0.1, 0.2], [1, 0, 0]]])
-    assert network.cells(p) == cells
+    assert run.build(run, LABELS).cells(document("ab"), p, threshold) == cells
+
+
+def test_tsp_plba_takes_the_threshold_that_is_best_on_dev_unless_one_is_given(sample, tiny_backbone):
+    few = dk.Corpus("few", {name: docs[:3] for name, docs in sample.splits.items()})
+    small = {"system": "tsp-plba", "backbone": tiny_backbone, "width": 16, "batch_size": 1, "epochs": 4}
+    run, dev = dk.train(few, "demo", learning_rate=2e-2, **small), few.splits["dev"]
+    scores = {}
+    for threshold in THRESHOLDS:
+        run.model.threshold = threshold
+        scores[threshold] = dk.score(dev, run.model.predict_many(dev))["macro_f1"]
+    assert scores[run.record.found["threshold"]] == run.metrics["dev"]["macro_f1"] == max(scores.values())
+    assert max(scores.values()) > scores[0.5]
+    assert dk.train(few, "demo", threshold=0.33, **small | {"epochs": 1}).model.threshold == 0.33
+    assert [make_run("cdcp", name, "tsp-plba").settings.threshold_on_dev for name in PROFILES] == [
+        True,
+        None,
+        True,
+    ]
+
+
+@pytest.mark.parametrize(("profile", "std"), [("demo", 0.02), ("cpu", 1), ("paper", 0.02)])
+def test_transformeds_tags_start_small_but_in_the_committed_runs(tiny_backbone, profile, std):
+    torch.manual_seed(0)
+    small = {"backbone": tiny_backbone, "frozen_layers": 0, "layers": 1}
+    network = build(transformed.TransforMed, "transformed", [], profile=profile, **small)
+    assert network.tags.weight.std().item() == pytest.approx(std, rel=0.15)
+
+
+def test_bert_trans_reads_each_buffer_as_if_it_were_read_anew(tiny_backbone):
+    network = build(
+        bert_trans.BertTrans, "bert-trans", [document(["cars"] * 2)], backbone=tiny_backbone, width=4
+    )
+    units = torch.randn(5, network.buffer[0].input_size)
+    buffers = [*(units[k:] for k in range(5)), *units.split(1)]
+    anew = torch.stack([network.buffer(buffer, [len(buffer)])[0][0] for buffer in buffers])
+    torch.testing.assert_close(network.buffers(units), anew)
 
 
 def test_transformed_tags_word_pieces_with_the_users_spans(tiny_backbone, tmp_path):
@@ -227,12 +250,7 @@ def test_transformed_tags_word_pieces_with_the_users_spans(tiny_backbone, tmp_pa
     def network(label):
         path = tmp_path / f"{label}.jsonl"
         dk.write([replace(doc, units=[dk.Unit(13, 17, "city", label)])], path)
-        return build(
-            transformed.TransforMed,
-            TransforMedSettings(backbone=tiny_backbone, pico=str(path)),
-            tmp_path,
-            [doc],
-        )
+        return build(transformed.TransforMed, "transformed", [doc], backbone=tiny_backbone, pico=str(path))
 
     tagged = network("Outcome")
     pairs = tagged.prepare([doc])[0][1]
@@ -244,11 +262,10 @@ def test_transformed_tags_word_pieces_with_the_users_spans(tiny_backbone, tmp_pa
         network("claim").prepare([doc])
 
 
-def test_transformed_scores_a_batch_as_its_whole_layers_score_each_pair_alone(tiny_backbone, tmp_path):
+def test_transformed_scores_a_batch_as_its_whole_layers_score_each_pair_alone(tiny_backbone):
     doc = document(["the cars " * k + "city" for k in (5, 0, 3, 1, 8)])
     torch.manual_seed(0)
-    settings = TransforMedSettings(backbone=tiny_backbone, layers=2)
-    network = build(transformed.TransforMed, settings, tmp_path, [doc]).eval()
+    network = build(transformed.TransforMed, "transformed", [doc], backbone=tiny_backbone, layers=2).eval()
     pairs = network.prepare([doc])[0][1]
     assert len(pairs) > 2 * transformed.GROUP
     for pair, logits in zip(pairs, network(pairs), strict=True):
