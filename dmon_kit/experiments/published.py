@@ -40,15 +40,9 @@ def macro_f1(name: str) -> pd.Series:
 
 def counterparts(row: pd.Series) -> pd.DataFrame:
     """Return the published rows, on any test set, that a row of the kit's scores stands for."""
-
-    def matches(figure: Any) -> bool:
-        settings = dict(item.split("=") for item in figure.setting.split())
-        if figure.name == "DMON" or figure.source in ABLATION_TABLES:
-            settings = DMON | settings
-        return all(_as_text(row.get(name)) == value for name, value in settings.items())
-
-    same_system = figures()[figures().system == row.system]
-    return same_system.loc[[matches(figure) for figure in same_system.itertuples()]]
+    wanted = _settings_by_system().get(row.system, {})
+    actual = {name: _as_text(row.get(name)) for name in set().union(*wanted.values())}
+    return figures().iloc[[k for k, settings in wanted.items() if settings.items() <= actual.items()]]
 
 
 def ablation(row: pd.Series) -> pd.Series:
@@ -64,6 +58,16 @@ def beside(rows: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
     found = theirs.loc[[k for _, k in pairs]]
     found = found.add_prefix("published ").set_index([pd.Index([name for name, _ in pairs]), found.test_set])
     return rows.join(found.reindex([*zip(rows.variant, rows.test_set, strict=True)]).set_axis(rows.index))
+
+
+@cache
+def _settings_by_system() -> dict[str, dict[int, dict[str, str]]]:
+    """Return the settings that a run needs to stand for each row, by the system and the row's number."""
+    found: dict[str, dict[int, dict[str, str]]] = {}
+    for k, figure in enumerate(figures().itertuples()):
+        usual = DMON if figure.name == "DMON" or figure.source in ABLATION_TABLES else {}
+        found.setdefault(figure.system, {})[k] = usual | dict(s.split("=") for s in figure.setting.split())
+    return found
 
 
 def _as_text(setting: Any) -> str:

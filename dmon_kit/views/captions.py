@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from dmon_kit.common.errors import InputError
 from dmon_kit.experiments.labels import phrase, short
 from dmon_kit.experiments.results import reported
 
@@ -14,6 +15,8 @@ def labelled(scores: pd.DataFrame) -> pd.DataFrame:
     That is its short `name`, if the caption says all else that sets it apart, and otherwise its `variant`.
     """
     rows = reported(scores)
+    if rows.empty:
+        raise InputError("There are no rows to draw. Check what you selected from the scores.")
     common = set(_common_changes(rows))
     label = rows.name.where([set(_changes(changed)) <= common for changed in rows.changed], rows.variant)
     label = label.where(rows.groupby([label, "test_set"]).variant.transform("nunique") == 1, rows.variant)

@@ -19,8 +19,8 @@ RESERVED = Path(__file__).with_suffix(".json")
 
 
 def fingerprint(caption: str, rows: "pd.DataFrame | None") -> str:
-    """Identify the rows of a view, whether they have scores or not. A view of no rows goes by its caption."""
-    drawn = caption if rows is None else str(rows[["run", "answers", "split", "name"]].to_numpy().tolist())
+    """Identify a view's rows in any order, with scores or without. A view of no rows goes by its caption."""
+    drawn = caption if rows is None else str(sorted(rows[["run", "answers", "split"]].to_numpy().tolist()))
     return hashlib.sha256(drawn.encode()).hexdigest()[:8]
 
 

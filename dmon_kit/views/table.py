@@ -79,11 +79,14 @@ class Table:
 
     def latex(self) -> str:
         sides = "".join("r" if numeric else "l" for numeric in self._numeric())
+        text = self._text(_latex_text)
+        head, *body = (" & ".join(cells) + r" \\" for cells in [text.columns, *text.to_numpy()])
         lines = [
             rf"% Needs \usepackage{{booktabs,adjustbox}}. Fingerprint of the rows: {self.fingerprint}.",
             r"\begin{table*}\centering\small\begin{adjustbox}{max width=\textwidth}",
-            self._text(_latex_text).to_latex(index=False, column_format=sides).strip(),
-            r"\end{adjustbox}",
+            rf"\begin{{tabular}}{{{sides}}}\toprule {head}\midrule",
+            *body,
+            r"\bottomrule\end{tabular}\end{adjustbox}",
             rf"\caption{{{_latex_text(' '.join([self.caption, *self.notes]))}}}",
             r"\end{table*}",
         ]
@@ -108,7 +111,8 @@ class Table:
 
     def _text(self, escape: Callable[[str], str]) -> pd.DataFrame:
         text = self.frame.map(lambda cell: "" if pd.isna(cell) else escape(str(cell)))
-        return text.astype(object).rename(columns=lambda name: escape(BRIEF.get(name.split(" ")[-1], name)))
+        headings = [escape(BRIEF.get(name.split(" ")[-1]) or name) for name in text]
+        return text.astype(object).set_axis(headings, axis="columns")
 
     def _numeric(self) -> list[bool]:
         return [any(isinstance(cell, Score | int) for cell in cells) for _, cells in self.frame.items()]
@@ -120,7 +124,7 @@ def markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    """pandas leaves |, < and > as they are, and a [ or * that LaTeX would take for an option."""
+    """Escape `text` for LaTeX, which would also take a [ or * at the start of a line for an option."""
     commands = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "|": "textbar"}
     commands |= {"<": "textless", ">": "textgreater", "±": "textpm"}
     escapes = {sign: f"\\{name}{{}}" for sign, name in commands.items()}

@@ -11,6 +11,7 @@ from dmon_kit.experiments.labels import short, spelt
 from dmon_kit.views.captions import profile_of
 from dmon_kit.views.table import Score, Table
 
+SCORES = {"macro_f1": "Macro-F1", "link_f1": "Link F1"}
 SHOWN = ("backbone", "encoder", "margin", "layout", "frozen_layers", "epochs")  # of the start
 REMOVED = {
     "averaging": "a running mean of the weights over that many epochs",
@@ -68,12 +69,12 @@ def _lines(trials: pd.DataFrame) -> Iterator[dict[str, Any]]:
     trials = trials.set_index([name for name in ("seed", "folds", "fold") if name in trials])
     recipes = sorted(set(trials.changes), key=lambda changes: (len(changes), sorted(changes)))
     for changes in recipes:
-        earlier = max((other for other in recipes if other < changes), key=len, default=frozenset())
+        earlier: frozenset[str] = max([frozenset(), *(one for one in recipes if one < changes)], key=len)
         own, before = trials[trials.changes == changes], trials[trials.changes == earlier]
         line = {"Corpus": own.corpus.iloc[0], "Change": ", ".join(sorted(changes - earlier)) or "none"}
         line |= {"On top of": ", ".join(sorted(earlier)), "Runs": len(own)}
-        for heading, score in (("Macro-F1", "macro_f1"), ("Link F1", "link_f1")):
-            gains = (own[score] - before[score]).dropna()
+        for score in own.filter(SCORES):
+            heading, gains = SCORES[score], (own[score] - before[score]).dropna()
             line[heading] = Score(own[score].mean())
             line[f"{heading} gain"] = Score(gains.mean(), signed=True) if changes and len(gains) else None
         yield line

@@ -135,6 +135,11 @@ def test_the_loss_figure_says_how_its_curves_compare_with_the_papers(committed):
     assert "Figure 2" not in caption(scores[scores.embedding == "bert"])
 
 
+def test_a_selection_of_no_rows_is_an_error(committed):
+    with pytest.raises(dk.InputError, match="no rows"):
+        dk.views.loss_curves(cpu(committed).sweep("sentences").query("seed == 7"))
+
+
 def saved(scores, stem):
     """Save a table, and return the name of the file that holds it."""
     table = dk.views.ablation_table(scores).save(stem)
@@ -159,6 +164,7 @@ def test_only_the_kits_rows_get_the_papers_name(kits_rows, results, capsys):
     more = saved(pd.concat([kits_rows, cpu(results, corpus="cdcp").sweep("dmon", window=[4])]), stem)
     assert len({"table6", fewer, more}) == 3
     assert saved(pd.concat([kits_rows, kits_rows]), stem) == "table6"  # a cell that was run again
+    assert saved(kits_rows[::-1], stem) == "table6"
     assert saved(kits_rows[kits_rows.shuffle == "ord"], stem) == fewer
 
 
