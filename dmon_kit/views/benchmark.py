@@ -12,14 +12,14 @@ CALLS = {
     "predict_pair": "`predict_many`, pair encoder, 2 documents",
     "train": "A whole `dk.train`",
     "results": "`dk.results`",
-    "idle": "An epoch, default threads, idle machine",
-    "busy": "An epoch, default threads, beside a busy program",
-    "busy_one_thread": "An epoch, one thread, beside a busy program",
+    "idle": "Epoch, default threads, idle",
+    "busy": "Epoch, default threads, one busy program",
+    "busy_one_thread": "Epoch, one thread, one busy program",
 }
 PROGRAMS = {
-    "importing": "A new process that imports torch and transformers",
-    "importing_a_model_class": "A new process that imports torch, a tokeniser and `BertModel`",
-    "opening_and_mining_a_page": "A new process that opens the shipped model and mines a page",
+    "importing": "Starting Python and importing transformers",
+    "importing_a_model_class": "Starting Python and importing `BertModel`",
+    "opening_and_mining_a_page": "Starting Python and mining a page",
 }
 
 
@@ -71,8 +71,8 @@ def tables(benchmark: dict[str, Any]) -> dict[str, str]:
         ]
     if "reading" in benchmark:
         work = {
-            "reading": "Reading a brat folder",
-            "streaming": "Predicting from one JSON Lines file to another",
+            "reading": "Reading brat",
+            "streaming": "Predicting JSON Lines",
         }
         rows["sizes"] = [
             {"Work": title, "Documents": n, "Seconds": f"{row['seconds']:.1f}", "Peak (MB)": row["peak_mb"]}

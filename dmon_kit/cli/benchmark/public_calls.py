@@ -23,7 +23,7 @@ def models(repeats: int, corpus: str, **changes: Any) -> dict[str, float]:
     data = dk.load_corpus(corpus)
     part = replace(data, splits={name: docs[::SHARE] for name, docs in data.splits.items()})
     test, runs = list(data.splits.values())[-1], []
-    pair = _train(part, "cpu", system="dmon", encoder="pair", epochs=1, limit=1, **changes).model
+    pair = _train("sample", "cpu", system="dmon", encoder="pair", epochs=1, limit=1, **changes).model
     whole = _seconds(lambda: runs.append(_train(part, "cpu", **changes)), 1)
     plus = runs[0].model
     return {
@@ -37,8 +37,13 @@ def threads(repeats: int, **changes: Any) -> dict[str, float]:
     """Time an epoch of the pair encoder on the sample, where the user has imported torch first."""
     import torch
 
+    sample = dk.load_corpus("sample")
+    part = replace(
+        sample, splits={name: docs[: 12 if name == "train" else 2] for name, docs in sample.splits.items()}
+    )
+
     def epoch() -> float:
-        run = _train("sample", "demo", system="dmon", encoder="pair", epochs=repeats, limit=16, **changes)
+        run = _train(part, "demo", system="dmon", encoder="pair", epochs=repeats, **changes)
         return median(point["seconds"] for point in run.record.curve)
 
     found = {"idle": epoch()}

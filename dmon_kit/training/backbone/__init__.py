@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 
 from dmon_kit.common.errors import InputError
+from dmon_kit.common.progress import track
 from dmon_kit.common.settings import BackboneSettings
 from dmon_kit.training.backbone import int8
 from dmon_kit.training.backbone.hub import fetching, tokenizer_of, with_weights
@@ -136,7 +137,8 @@ class Backbone(nn.Module):
         if not self.frozen:
             return
         self.reserve = self.reserve or free_memory(self.device) // 2
-        for chunk in self.stack.chunks(sequences):
+        chunks = list(self.stack.chunks(sequences))
+        for chunk in track(chunks, "caching the frozen layers, pass", len(chunks)):
             if free_memory(self.device) < self.reserve:
                 return
             with on_free_cores(), autocast(resolve_precision(self.precision, self.device), self.device):
