@@ -16,68 +16,50 @@ from dmon_kit.data.document import Corpus, Document, Link, Unit
 if TYPE_CHECKING:
     import graphviz
 
-    from dmon_kit.baselines.llm.settings import Service
-    from dmon_kit.data.corpora import load_corpus
-    from dmon_kit.data.formats import inspect, read
-    from dmon_kit.data.predictions import score
-    from dmon_kit.dmon.cropping import crop
-    from dmon_kit.dmon.encoders import DocumentEncoder, Encoder, PairEncoder, UnitEncoder
-    from dmon_kit.dmon.ensemble import Ensemble
-    from dmon_kit.dmon.voter import vote
-    from dmon_kit.experiments.results import results
-    from dmon_kit.experiments.statistics import compare
-    from dmon_kit.experiments.studies import Study
-    from dmon_kit.experiments.systems import train
-    from dmon_kit.ready.pipeline import load, mine
-    from dmon_kit.views.explorer import explore
-    from dmon_kit.views.pictures.export import write
-
-__all__ = [
-    "Corpus",
-    "Document",
-    "DocumentEncoder",
-    "Encoder",
-    "Ensemble",
-    "InputError",
-    "Link",
-    "PairEncoder",
-    "Service",
-    "Study",
-    "Unit",
-    "UnitEncoder",
-    "compare",
-    "crop",
-    "explore",
-    "inspect",
-    "load",
-    "load_corpus",
-    "mine",
-    "read",
-    "results",
-    "score",
-    "train",
-    "views",
-    "vote",
-    "write",
-]
+    from dmon_kit.baselines.llm.settings import Service as Service
+    from dmon_kit.baselines.predictions import Predictions as Predictions
+    from dmon_kit.data.corpora import load_corpus as load_corpus
+    from dmon_kit.data.formats import inspect as inspect
+    from dmon_kit.data.formats import read as read
+    from dmon_kit.data.predictions import score as score
+    from dmon_kit.dmon.cropping import crop as crop
+    from dmon_kit.dmon.encoders import DocumentEncoder as DocumentEncoder
+    from dmon_kit.dmon.encoders import Encoder as Encoder
+    from dmon_kit.dmon.encoders import PairEncoder as PairEncoder
+    from dmon_kit.dmon.encoders import UnitEncoder as UnitEncoder
+    from dmon_kit.dmon.ensemble import Ensemble as Ensemble
+    from dmon_kit.dmon.voter import vote as vote
+    from dmon_kit.experiments.results import results as results
+    from dmon_kit.experiments.statistics import compare as compare
+    from dmon_kit.experiments.studies import Study as Study
+    from dmon_kit.experiments.systems import train as train
+    from dmon_kit.ready.pipeline import load as load
+    from dmon_kit.ready.pipeline import mine as mine
+    from dmon_kit.views.explorer import explore as explore
+    from dmon_kit.views.outcomes import outcomes as outcomes
+    from dmon_kit.views.pictures.export import write as write
 
 _HOMES = {
     **dict.fromkeys(["DocumentEncoder", "Encoder", "PairEncoder", "UnitEncoder"], "dmon.encoders"),
     **dict.fromkeys(["inspect", "read"], "data.formats"),
     **dict.fromkeys(["load", "mine"], "ready.pipeline"),
     "Ensemble": "dmon.ensemble",
+    "Predictions": "baselines.predictions",
     "Service": "baselines.llm.settings",
     "Study": "experiments.studies",
     "compare": "experiments.statistics",
     "crop": "dmon.cropping",
     "explore": "views.explorer",
     "load_corpus": "data.corpora",
+    "outcomes": "views.outcomes",
     "results": "experiments.results",
     "score": "data.predictions",
     "train": "experiments.systems",
     "vote": "dmon.voter",
     "write": "views.pictures.export",
 }
+__all__ = ["Corpus", "Document", "InputError", "Link", "Unit", "views"]
+__all__ += list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -44,20 +44,10 @@ def reproduce(
     from dmon_kit.cli.notebook_files import choose
     from dmon_kit.cli.plan import plan
 
-    how: dict[str, Any] = {
-        "workers": workers,
-        "slurm": slurm,
-        "device": device,
-        "train": train,
-        "results": results,
-    }
+    how: dict[str, Any] = {"workers": workers, "slurm": slurm, "device": device, "results": results}
+    settings = parse_settings(changes) or None
     study = dk.Study(
-        profile=profile,
-        corpus=corpus,
-        seeds=seeds,
-        folds=folds,
-        settings=parse_settings(changes) or None,
-        **how,
+        profile=profile, corpus=corpus, seeds=seeds, folds=folds, settings=settings, train=train, **how
     )
     chosen = choose(notebooks or [], study)
     if dry_run:
@@ -92,20 +82,15 @@ def train(
 ) -> None:
     """Train a model and print its scores. A stopped run resumes; a finished one is not repeated."""
     from dmon_kit.common.files import check_free
+    from dmon_kit.data.formats.writing import check_apart
 
     if output:
         check_free(output, overwrite=overwrite)  # now, not after an hour of training
-    given: dict[str, Any] = {
-        "profile": profile,
-        "seed": seed,
-        "system": system,
-        "protocol": protocol,
-        "device": device,
-        "results": results,
-    }
+        check_apart(output, [corpus])
     choices = parse_choices(input_format, columns, annotator, layer, encoding)
     data = dk.load_corpus(corpus, protocol=protocol, **choices) if any(choices.values()) else corpus
-    run = dk.train(data, **given | parse_settings(changes))
+    given: dict[str, Any] = {"profile": profile, "seed": seed, "system": system, "protocol": protocol}
+    run = dk.train(data, device=device, results=results, **given | parse_settings(changes))
     if output:  # first, since a model that has to be trained again brings its own scores
         if not hasattr(run.model, "save"):
             raise dk.InputError(f"The system {system} has no model to save. Leave out --output.")

@@ -11,7 +11,8 @@ from dmon_kit.experiments.studies import Study
 
 _IN_THE_WHEEL = Path(__file__).with_name("notebooks")
 NOTEBOOKS = _IN_THE_WHEEL if _IN_THE_WHEEL.is_dir() else Path(__file__).parents[2] / "notebooks"
-TUTORIALS = ("00_tour", "09_explore", "10_your_own_data", "12_your_own_model")  # they write no result
+# These write no table or figure.
+TUTORIALS = ("00_tour", "09_explore", "10_your_own_data", "12_your_own_model", "13_errors")
 
 
 def choose(names: Sequence[str], study: Study) -> list[Path]:

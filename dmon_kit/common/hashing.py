@@ -91,6 +91,8 @@ class Hasher:
                 return [value.fget, value.fset]
             case cached_property():
                 return [value.func]
+            case _ if hasattr(type(value), "__contents__"):
+                return value.__contents__()
             case _ if isinstance(value, _WITHOUT_CONTENT) or value is sys.stdout or value is sys.stderr:
                 return []
             case _ if (torch := sys.modules.get("torch")) and torch.is_tensor(value):

@@ -1,5 +1,6 @@
 """Predictions that were made elsewhere: reading them against the gold documents, and scoring them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -24,21 +25,23 @@ def score(
     """
     report = Report()
     docs = unify_labels([found.doc for found in find(gold, report, Choices(wanted="annotations"))], report)
-    scores = metrics.score(docs, read_predictions(predicted, docs, labels=labels, **options), types=types)
+    (guesses,) = read_predictions(predicted, {"": docs}, labels=labels, **options).values()
+    scores = metrics.score(docs, guesses, types=types)
     report.warn()
     return scores
 
 
 def read_predictions(
-    source: Source, gold_documents: Iterable[Document], *, labels: Iterable[str] = (), **options: Any
-) -> list[Document]:
-    """Return a predicted document for each gold one, in their order, with the gold text and spans.
+    source: Source, splits: dict[str, list[Document]], *, labels: Iterable[str] = (), **options: Any
+) -> dict[str, list[Document]]:
+    """Return a prediction for each gold document of the splits that `source` covers, on the gold text.
 
-    `source` is a path in any format, a DataFrame or documents, and `options` are those of `read`. A table of
-    links has the columns document, source, target and label, and counts units from 0. A link label or unit
-    type is spelt as in the gold documents; one that neither they nor `labels` have is an error.
+    It covers a split if it names a document that no other split has. `source` is a path in any format, a
+    DataFrame or documents, and `options` are those of `read`. A table of links has the columns document,
+    source, target and label, and counts units from 0. A link label or unit type is spelt as in the gold
+    documents; one that neither they nor `labels` have is an error.
     """
-    docs, labels = list(gold_documents), list(labels)
+    docs, labels = [doc for split in splits.values() for doc in split], list(labels)
     if not (gold := {doc.id: doc for doc in docs}):
         raise InputError("There is nothing to score: no gold document was given.")
     report = Report(known={"label": [*labels_of(docs)[1:], *labels]})
@@ -53,6 +56,9 @@ def read_predictions(
             report.error(f"{show(doc.id)} has other units than its gold copy. Predict on the gold units.")
         if predicted.setdefault(doc.id, doc) != doc:
             report.error(f"{show(doc.id)} is predicted twice, in different ways. Keep one.")
+    telling = {id for id, n in Counter(doc.id for doc in docs).items() if n == 1 and id in predicted}
+    covered = {name: own for name, own in splits.items() if any(doc.id in telling for doc in own)} or splits
+    gold = {doc.id: doc for own in covered.values() for doc in own}
     if LINKS in report.formats.values():
         predicted |= {id: doc.without_answers() for id, doc in gold.items() if id not in predicted}
         if empty := sum(not doc.links for doc in predicted.values()):
@@ -61,7 +67,7 @@ def read_predictions(
         problem = f"{show(missing[0])} has no prediction ({len(missing):,} in all). Give one for each."
         raise InputError(" ".join([f"{name_of(source)}: {problem}", *report.notes[:5]]))
     report.warn()
-    return [_on_gold_text(predicted[doc.id], doc) for doc in docs]
+    return {name: [_on_gold_text(predicted[doc.id], doc) for doc in own] for name, own in covered.items()}
 
 
 def _same_units(doc: Document, gold: Document) -> bool:

@@ -28,6 +28,3 @@ def find_system(name: str) -> type[BuiltIn]:
 def settings_of(name: str) -> list[str]:
     """Return the names of the settings that a named system takes."""
     return find_system(name).takes()
-
-
-ARCHITECTURES = tuple(name for name, one in SYSTEMS.items() if getattr(one, "family", "") == "tagger")

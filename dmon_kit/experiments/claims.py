@@ -10,9 +10,9 @@ import pandas as pd
 
 from dmon_kit.baselines.llm.settings import OPENAI
 from dmon_kit.common.errors import InputError
-from dmon_kit.common.settings import Values
+from dmon_kit.common.settings import Values, short
 from dmon_kit.experiments import published
-from dmon_kit.experiments.labels import short, spelt
+from dmon_kit.experiments.labels import spelt
 from dmon_kit.experiments.results import record_of, reported
 from dmon_kit.experiments.statistics import NEGLIGIBLE, Effect, contrasts, effect
 from dmon_kit.experiments.studies import Study

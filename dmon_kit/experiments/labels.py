@@ -6,9 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any, Self
 
 from dmon_kit.common.settings import Values
-from dmon_kit.common.settings import short as short
 from dmon_kit.experiments.catalogue import SYSTEMS
-from dmon_kit.segmentation.settings import embedding_name as embedding_name
 
 
 def label(run: Any, leave_out: Collection[str] = ()) -> str:

@@ -12,7 +12,7 @@ from dmon_kit.experiments.labels import differences
 from dmon_kit.experiments.results import FIRST, LAST
 from dmon_kit.experiments.runs import Run, Scope
 from dmon_kit.experiments.watching import up_to_date
-from dmon_kit.training.system import System, Task
+from dmon_kit.training.system import BuiltIn, System, Task
 
 _THE_KITS = {*FIRST, *LAST, *Scope.model_fields, "code"}  # an attribute with such a name is shown as own_NAME
 _PLAIN = int | float | str | None
@@ -29,7 +29,7 @@ def own_run(system: Any, changes: Values, **place: Any) -> Run:
     name = getattr(system, "__name__", type(system).__name__)
     if stray := [key for key in changes if key not in own_settings(system)]:
         raise unknown(f"setting of {name}", stray[0], own_settings(system))
-    attributes = {} if isinstance(system, type) else getattr(system, "__dict__", {})
+    attributes = {} if isinstance(system, type | BuiltIn) else getattr(system, "__dict__", {})
     values = {key: value for key, value in attributes.items() if isinstance(value, _PLAIN) and key[0] != "_"}
     values |= {key: value if isinstance(value, _PLAIN) else OwnCode(value) for key, value in changes.items()}
     inputs = {column_of(key): value for key, value in values.items()} | {"code": OwnCode(system)}
@@ -70,4 +70,6 @@ def _build(system: Any, changes: Values, run: Run, labels: list[str]) -> System:
         return system(**changes)
     for name, value in changes.items():
         setattr(system, name, value)
+    if isinstance(system, BuiltIn):
+        system.run = run
     return system

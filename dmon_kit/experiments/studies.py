@@ -16,13 +16,13 @@ from pydantic import BeforeValidator, Field, InstanceOf, PrivateAttr, field_vali
 from dmon_kit.common.errors import InputError, unknown
 from dmon_kit.common.files import find_path, folders_tried
 from dmon_kit.common.own_code import OwnCode
-from dmon_kit.common.settings import Count, Parameters, Values
+from dmon_kit.common.settings import Count, Parameters, Values, short
 from dmon_kit.data.corpora import NAMES, Description, describe, load_corpus
 from dmon_kit.data.document import Corpus
 from dmon_kit.experiments import profiles
 from dmon_kit.experiments.catalogue import SYSTEMS, find_system
 from dmon_kit.experiments.grids import Point, points
-from dmon_kit.experiments.labels import short, spelt
+from dmon_kit.experiments.labels import spelt
 from dmon_kit.experiments.own_systems import own_settings, own_task
 from dmon_kit.experiments.parameters import check_spelling, from_text
 from dmon_kit.experiments.results import frame, of_records, rows_of
@@ -131,6 +131,7 @@ class Study(Parameters):
         """Return the scores of the sweeps that the profile lists under [[further.NAME]], crossed with `grid`.
 
         They are limited to this study's corpus and, if given, to `systems` and what is made of those.
+        One that sets what the study's own `settings` set is left out.
         On folds they would take too long, so there they only add the records that exist.
         """
         known = [name for profile in profiles.NAMES for name in profiles.get_profile(profile).further]
@@ -146,7 +147,7 @@ class Study(Parameters):
                 ]
             if "corpus" in entry and self.corpus != "all":
                 entry["corpus"] = [one for one in _listed(entry["corpus"]) if one == self.corpus]
-            if entry["system"] and entry.get("corpus") != []:
+            if entry["system"] and entry.get("corpus") != [] and not entry.keys() & (self.settings or {}):
                 scores = self.sweep(**entry | grid)
                 rows.append(scores if entry["train"] else scores.dropna(subset="macro_f1"))
         return pd.concat([scores for scores in rows if len(scores)] or [frame([])], ignore_index=True)
@@ -160,7 +161,7 @@ class Study(Parameters):
         corpora = [*self.corpora, *self._corpora("segmentation")]
         data = [describe(corpus).fingerprint for corpus in corpora]
         folder = self.folder / ("search" if search else "runs")
-        found = of_records(sorted(folder.glob(f"*-{system}-{'?' * 12}.json")))
+        found = of_records(sorted(folder.glob(f"*-{system.replace('.', '_')}-*.json")))
         return found[(found.system == system) & found.data.isin(data)].reset_index(drop=True)
 
     def output(self, name: str, *, name_corpus: bool = True) -> Path:
@@ -236,7 +237,9 @@ class Study(Parameters):
         changes = {name: value for name, value in settings.items() if system and name in system.takes()}
         changes |= point.changes
         corpora = [changes.pop("corpus")] if "corpus" in changes else self._corpora(task)
-        seeds = range(self.seeds or self.recipe.seeds) if not system or system.seeded else [0]
+        seeds = (
+            range(self.seeds or self.recipe.seeds) if getattr(system or point.system, "seeded", True) else [0]
+        )
         seeds = [changes.pop("seed")] if "seed" in changes else seeds
         folds = (
             self.folds

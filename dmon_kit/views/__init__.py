@@ -11,6 +11,7 @@ _HOMES = {
     "figures": ["size_figure", "window_figure"],
     "llm_comparison": ["example_prompt", "llm_figure", "llm_table"],
     "one_run": ["confusion_matrices", "learning_curves", "score_table"],
+    "outcomes": ["error_figure"],
     "segmenters": ["chain_table", "loss_curves", "low_cells_table", "segmentation_table"],
     "tables": ["ablation_table", "corpora_table", "main_tables"],
     "tour": ["shuffle_figure"],

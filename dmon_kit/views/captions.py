@@ -3,7 +3,8 @@
 import pandas as pd
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.experiments.labels import phrase, short
+from dmon_kit.common.settings import short
+from dmon_kit.experiments.labels import phrase
 from dmon_kit.experiments.results import reported
 
 DEMO = "demo (a demonstration, not a result)"

@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from dmon_kit.common.errors import InputError
-from dmon_kit.experiments.labels import label, short
+from dmon_kit.common.settings import short
+from dmon_kit.experiments.labels import label
 from dmon_kit.experiments.records import Record
 from dmon_kit.experiments.results import record_of
 from dmon_kit.experiments.statistics import stacked

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from dmon_kit.experiments.labels import short, spelt
+from dmon_kit.common.settings import short
+from dmon_kit.experiments.labels import spelt
 from dmon_kit.views.captions import profile_of
 from dmon_kit.views.table import Score, Table
 

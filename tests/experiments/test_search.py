@@ -1,13 +1,12 @@
 import pytest
 
 import dmon_kit as dk
-from dmon_kit.experiments.profiles import TRIALS_START
 
-LINKS_ONLY = dict.fromkeys(["types", "structure", "threshold"])
+START = dict.fromkeys(["types", "structure", "threshold", "layout"]) | {"margin": 8}
 
 
 def test_a_trial_is_compared_with_the_start_on_the_seeds_that_both_have(tiny):
-    start = TRIALS_START | LINKS_ONLY | tiny | {"epochs": 1, "learning_rate": 1e-2}
+    start = START | tiny | {"epochs": 1, "learning_rate": 1e-2}
 
     def trial(**changes):
         return dk.train("sample", "demo", search=True, **start | changes)
@@ -29,7 +28,7 @@ def test_a_trial_is_compared_with_the_start_on_the_seeds_that_both_have(tiny):
 
 
 def test_a_trial_on_folds_is_compared_with_the_one_that_it_adds_to(tiny):
-    start = TRIALS_START | LINKS_ONLY | tiny | {"epochs": 1, "learning_rate": 1e-2}
+    start = START | tiny | {"epochs": 1, "learning_rate": 1e-2}
     study = dk.Study(folds=2, settings=start | {"search": True, "limit": 6})
     variants = {"a": {}, "b": {"types": True}, "c": {"types": True, "threshold": 0.05}}
     means = (

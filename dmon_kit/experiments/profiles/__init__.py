@@ -15,7 +15,6 @@ NAMES = ("demo", "cpu", "paper")
 
 class Profile(Parameters):
     name: str
-    summary: str = ""  # how it differs from the paper's set-up
     corpora: list[str]
     segmentation_corpus: str
     seeds: Count
@@ -84,14 +83,3 @@ def _parsed(name: str, text: str) -> Profile:
 
 def _merged(tables: dict[str, Values], names: list[str]) -> Values:
     return {key: value for name in names for key, value in tables.get(name, {}).items()}
-
-
-TRIALS_START: Values = {"encoder": "document", "position": "offset", "decoding": "structured", "window": None}
-TRIALS_START |= {"width": 128, "max_tokens": 512, "margin": 8, "frozen_layers": 3, "freeze_embeddings": True}
-TRIALS_START |= {
-    "attention_dropout": False,
-    "epochs": 5,
-    "learning_rate": 5e-4,
-    "backbone_learning_rate": 1.5e-4,
-}
-TRIALS_START |= {"warmup": 0.06, "clip": 1.0}

@@ -45,7 +45,7 @@ class FinishedRun:
         if corpus is None or corpus.fingerprint != record.data:
             raise InputError(
                 f"The run {record.id} was made from your own corpus {name!r}, which is not given here or has "
-                "changed since. Give that corpus as it was: dk.explore(corpus, run)."
+                "changed since. Give it as it was: dk.explore(corpus, run), or dk.outcomes(rows, corpus)."
             )
         return corpus
 
