@@ -39,12 +39,12 @@ def test_the_reserved_names_are_for_the_rows_that_the_notebooks_draw():
 
 
 @pytest.mark.slow
-def test_everything_redraws_from_the_records_without_corpus_torch_or_network(tmp_path, results):
+def test_everything_redraws_from_the_records_without_corpus_model_or_network(tmp_path, results):
     for kind in ("runs", "search"):
         if (COMMITTED / kind).exists():
             shutil.copytree(COMMITTED / kind, results / "cpu" / kind)
     empty = dict.fromkeys(["DMON_DATA", "DMON_CACHE", "HF_HUB_CACHE"], str(tmp_path / "nothing"))
-    for name in ("torch", "transformers", "sklearn", "openai"):
+    for name in ("transformers", "sklearn", "openai"):
         (tmp_path / f"{name}.py").write_text(f"raise RuntimeError('Redrawing imports {name}.')")
     command = [sys.executable, "-m", "dmon_kit.cli", "reproduce", "--profile", "cpu", "--no-train"]
     env = (

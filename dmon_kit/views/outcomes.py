@@ -83,7 +83,8 @@ def error_figure(links: pd.DataFrame) -> Plot:
     about = {name: ", ".join(map(str, links[name].unique())) for name in ("profile", "test_set", "seed")}
     plot.stamp(
         "Profile: {profile}. Test sets: {test_set}. Seeds: {seed}. A link is right if its label is too, and "
-        "forward if its source comes before its target. In brackets: the mean number of links in a run.".format_map(
+        "forward if its source comes before its target. In brackets: the mean number of links in a "
+        "run.".format_map(
             about
         )
     )
