@@ -84,8 +84,6 @@ def error_figure(links: pd.DataFrame) -> Plot:
     plot.stamp(
         "Profile: {profile}. Test sets: {test_set}. Seeds: {seed}. A link is right if its label is too, and "
         "forward if its source comes before its target. In brackets: the mean number of links in a "
-        "run.".format_map(
-            about
-        )
+        "run.".format_map(about)
     )
     return plot
