@@ -70,7 +70,7 @@ def chain_table(scores: pd.DataFrame) -> Table:
     rows[links.columns] = links.mask(links.link_f1.isna() & rows.macro_f1.notna(), 0, axis=0)
     columns = {"Span F1": "span_f1", "Component F1": "component_f1", "Link F1, raw text": "link_f1"}
     columns |= {"Relation F1": "relation_f1", "Link F1, gold units": "link_f1_gold_units"}
-    frame = summarised(rows, columns)
+    frame = summarised(rows, columns).astype(object)
     notes = [
         *score_notes(rows),
         "A span counts if it has exactly the right words, and a component if its type is right too. A link "

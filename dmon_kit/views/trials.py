@@ -48,9 +48,9 @@ def _table(rows: pd.DataFrame, start: dict[str, Any] | None, scored_on: str, not
     rows = rows.dropna(subset="record")
     configs = list(map(json.loads, rows.setup))
     names = sorted({name for config in configs for name in config} - {"corpus", "folds"})
-    values = {name: [spelt(config.get(name) or None) for config in configs] for name in names}
+    values = {name: [_value(config.get(name)) for config in configs] for name in names}
     usual = {name: "none" if "none" in each else mode(each) for name, each in values.items()}
-    usual |= {name: spelt(value or None) for name, value in (start or {}).items()}
+    usual |= {name: _value(value) for name, value in (start or {}).items()}
     changes = [
         frozenset(f"{name}={spelt(config.get(name))}" for name in names if values[name][k] != usual[name])
         for k, config in enumerate(configs)
@@ -63,6 +63,11 @@ def _table(rows: pd.DataFrame, start: dict[str, Any] | None, scored_on: str, not
     if gone := "; ".join(f"{name} is {what}" for name, what in REMOVED.items() if name in names):
         notes.append(f"These changes gained little or nothing, and are no longer settings: {gone}.")
     return Table(caption, pd.DataFrame(lines), notes, rows)
+
+
+def _value(setting: Any) -> str:
+    """Spell a setting so that False and None, which both turn it off, are the same, but 0 is not."""
+    return spelt(None if setting is False else setting)
 
 
 def _lines(trials: pd.DataFrame) -> Iterator[dict[str, Any]]:
