@@ -59,7 +59,8 @@ def outcomes(gold: Sequence[Document], mined: Sequence[Document]) -> dict[str, n
 
 def tune() -> dict[str, Any]:
     """Each kind of text counts alike for the threshold. The calibration is Platt scaling."""
-    segmenter, linker = dk.load(SHIPPED["segmentation"]), dk.load(SHIPPED["relations"])
+    segmenter = dk.load(SHIPPED["segmentation"])
+    linker: Any = dk.load(SHIPPED["relations"])
     dev = [part(name, "dev") for name in DEV]
     segmented = [list(map(segmenter.predict, docs)) for docs in dev]
 

@@ -22,7 +22,7 @@ FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the lay
 TOKENS = 1024  # in one pass, which bounds its memory
 SHARED_BYTES = 2**28
 STEP = 16  # oneDNN compiles a kernel for each new shape, so lengths are filled up to a multiple of this
-SHORT = 64  # tokens. Attention over fewer is faster in fp32 than in bf16
+SHORT = 64  # tokens. Attention in bf16 pays only over at least so many, and only with a gradient
 INT8_BLOCK = 256  # int8 goes over its input many times, so it takes as many tokens as stay in the cache
 
 
@@ -69,7 +69,7 @@ class Packed(Stack):
     def top(self, chunk: Chunk) -> Sequence[Tensor]:
         lengths, kept = list(map(len, chunk)), [tokens.lower for tokens in chunk if tokens.lower is not None]
         if self.frozen:
-            x = torch.cat(kept if len(kept) == len(chunk) else self.lower(chunk))
+            x = torch.cat(kept if len(kept) == len(chunk) else list(self.lower(chunk)))
         else:
             x = self._embed(chunk)
         return _run_layers(self.layers[self.frozen :], x, lengths).split(lengths)
@@ -126,7 +126,7 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, dropout: nn.Dropout) -> Tensor:
     """Map one sequence's queries, keys and values, each (length, heads, d / heads), to that shape."""
     length, given = len(q), q.dtype
     q, k, v = (x.transpose(0, 1) for x in (q, k, v))  # (heads, length, d / heads)
-    if given == torch.bfloat16 and length >= SHORT:
+    if given == torch.bfloat16 and length >= SHORT and torch.is_grad_enabled():
         q, k, v = (pad(x, (0, 0, 0, -length % STEP)) for x in (q, k, v))
     else:
         q, k, v = q.float(), k.float(), v.float()
