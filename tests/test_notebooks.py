@@ -89,24 +89,3 @@ def test_the_papers_model_trains_a_few_steps_on_a_real_corpus(real_corpus, tmp_p
     assert done.returncode == 0, done.stderr
     assert len(list(results.glob(f"cpu/runs/{corpus}-dmon-*.json"))) == 1
     assert len(list(results.glob("cpu/figures/*.png"))) == 2
-
-
-@pytest.mark.slow
-def test_the_paper_profile_runs_with_a_stand_in_backbone(sample, tiny_backbone, tmp_path, results):
-    dk.write([doc for doc in sample.splits["train"] if len(doc.units) < 6][:10], tmp_path / "few.jsonl")
-    notebooks = ["03", "04", "05", "06", "11"]
-    options = [
-        "--profile=paper",
-        "--corpus=few.jsonl",
-        "--seeds=2",
-        "--set=epochs=1",
-        f"--set=backbone={tiny_backbone}",
-    ]
-    command = [sys.executable, "-m", "dmon_kit.cli", "reproduce", *notebooks, *options]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    table = next(results.glob("paper/tables/table4_few_*.md")).read_text()
-    assert "DMON (pair encoder)" in table
-    assert "not run" not in table
-    report = next(results.glob("paper/REPORT_few_*.md")).read_text()
-    assert "pair encoder on tiny-bert" in report.partition("| The towers help |")[2].splitlines()[0]

@@ -61,12 +61,13 @@ class PositionOnly(BuiltIn[Settings]):
         return positions(len(doc.units))
 
     def _options(self, doc: Document) -> list[tuple[float, Link]]:
-        """Return the link that each cell off the diagonal would hold, after its probability."""
+        """Return the link that each cell off the diagonal holds at some threshold, after its probability."""
         if not doc.units:
             return []
         x, cells = self.features(doc), np.ndindex(len(doc.units), len(doc.units))
         found = zip(cells, self._whether.predict_proba(x)[:, 1], self._which.predict(x), strict=True)
-        return [(p, Link(i, j, self.labels[label])) for (i, j), p, label in found if i != j]
+        least = min(THRESHOLDS)
+        return [(p, Link(i, j, self.labels[label])) for (i, j), p, label in found if p > least and i != j]
 
 
 class MostFrequentTag(BuiltIn[Settings]):

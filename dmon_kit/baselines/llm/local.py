@@ -20,7 +20,7 @@ from dmon_kit.training.hardware import find_device
 Ids = list[int]
 
 PACKABLE = ("llama", "qwen2", "qwen3")  # these take any positions and any attention mask in every layer
-PAIRS, DOCUMENTS = 16, 6  # the prompts in one batch of such a model
+PAIRS, DOCUMENTS = 32, 6  # the prompts in one batch of such a model
 
 
 class LocalModel:
