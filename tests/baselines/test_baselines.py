@@ -241,7 +241,7 @@ def test_bert_trans_reads_each_buffer_as_if_it_were_read_anew(tiny_backbone):
     units = torch.randn(5, network.buffer[0].input_size)
     buffers = [*(units[k:] for k in range(5)), *units.split(1)]
     anew = torch.stack([network.buffer(buffer, [len(buffer)])[0][0] for buffer in buffers])
-    torch.testing.assert_close(network.buffers(units), anew)
+    torch.testing.assert_close(network.buffer_states(units), anew)
 
 
 def test_transformed_tags_word_pieces_with_the_users_spans(tiny_backbone, tmp_path):

@@ -18,7 +18,7 @@ class Service(Parameters):
     """An OpenAI-compatible service, and how much to ask of it. None of this reaches a record."""
 
     base_url: str = Field(repr=False)
-    key_variable: str | None = Field(None, repr=False)  # the environment variable that holds its key
+    key_variable: str | None = Field(default=None, repr=False)  # the environment variable with its key
     max_requests: Whole = 1000
     max_tokens: Whole = 2_000_000
     concurrency: Count = 4

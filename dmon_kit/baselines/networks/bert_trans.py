@@ -114,7 +114,7 @@ class BertTrans(Network):
         places = F.one_hot(torch.stack([i, i.flip(0), 0 * i], 1) % PLACES, PLACES)  # the third: its paragraph
         return torch.cat([means, words, places.flatten(1)], -1)
 
-    def buffers(self, units: Tensor) -> Tensor:
+    def buffer_states(self, units: Tensor) -> Tensor:
         """Return (2n, 2 x width): a buffer's first state where it starts at each unit, or holds it alone."""
         n, w = len(units), self.settings.width
         alone, (whole,) = torch.cat(self.buffer(units, [1] * n)), self.buffer(units, [n])
@@ -135,8 +135,8 @@ class BertTrans(Network):
             steps = gold_steps(links)
             states, taken = zip(*steps, strict=True)
             past, _ = self.history(self.action(self.tensor([START, *taken[:-1]])))
-            parts.append(self.features(vectors, self.buffers(vectors), states, past))
-            actions += taken
+            parts.append(self.features(vectors, self.buffer_states(vectors), states, past))
+            actions += [action for _, action in steps]
             labels += [links[state.cell(action)] - 1 for state, action in steps if action != NO_LINK]
         features, gold = torch.cat(parts), self.tensor(actions)
         loss = F.cross_entropy(self.decide(features), gold)
@@ -149,7 +149,7 @@ class BertTrans(Network):
     def probabilities(self, inputs: Marked) -> tuple[Tensor, Tensor | None]:
         """Parse greedily. A recorded link's probability is that of its action against "no link"."""
         units, p = self.units(inputs), self.unlinked(len(inputs.sizes))
-        buffers, action, memory = self.buffers(units), START, None
+        buffers, action, memory = self.buffer_states(units), START, None
 
         def choose(state: State) -> int:
             nonlocal action, memory
