@@ -37,7 +37,7 @@ pins: $(INSTALLED)  ## resolve constraints.txt for every platform, from the olde
 test-lowest: $(INSTALLED)  ## the quick tests, at the lowest version of each dependency
 	$(BIN)/uv venv --clear --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct -e ".[excel,inception,openai,slurm]"
-	$(BIN)/uv pip install --python build/lowest hypothesis playwright pytest pytest-xdist
+	$(BIN)/uv pip install --python build/lowest beautifulsoup4 hypothesis playwright pytest pytest-xdist
 	build/lowest/bin/pytest -q -n 2 -m "not slow"
 
 $(INSTALLED): pyproject.toml constraints.txt

@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python=3.11
   - anywidget
-  - beautifulsoup4
   - cloudpickle
   - defusedxml
   - filelock
@@ -14,6 +13,7 @@ dependencies:
   - ipykernel
   - ipywidgets
   - jinja2
+  - joblib
   - jupyterlab
   - matplotlib-base
   - networkx
