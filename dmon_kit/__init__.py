@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from dmon_kit.experiments.statistics import compare as compare
     from dmon_kit.experiments.studies import Study as Study
     from dmon_kit.experiments.systems import train as train
-    from dmon_kit.ready.pipeline import load as load
+    from dmon_kit.ready.loading import load as load
     from dmon_kit.ready.pipeline import mine as mine
     from dmon_kit.views.explorer import explore as explore
     from dmon_kit.views.outcomes import outcomes as outcomes
@@ -42,7 +42,6 @@ if TYPE_CHECKING:
 _HOMES = {
     **dict.fromkeys(["DocumentEncoder", "Encoder", "PairEncoder", "UnitEncoder"], "dmon.encoders"),
     **dict.fromkeys(["inspect", "read"], "data.formats"),
-    **dict.fromkeys(["load", "mine"], "ready.pipeline"),
     "Ensemble": "dmon.ensemble",
     "Predictions": "baselines.predictions",
     "Service": "baselines.llm.settings",
@@ -50,7 +49,9 @@ _HOMES = {
     "compare": "experiments.statistics",
     "crop": "dmon.cropping",
     "explore": "views.explorer",
+    "load": "ready.loading",
     "load_corpus": "data.corpora",
+    "mine": "ready.pipeline",
     "outcomes": "views.outcomes",
     "results": "experiments.results",
     "score": "data.predictions",

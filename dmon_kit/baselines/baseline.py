@@ -1,5 +1,6 @@
 """A published baseline as a system: trained by the kit's loop, and scored on the kit's protocol."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pkgutil import resolve_name
 from statistics import fmean
@@ -8,17 +9,18 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from dmon_kit.common.settings import THRESHOLDS, Count, NonNegative, Values, short
-from dmon_kit.data.document import Document, types_of
+from dmon_kit.data.document import Document, Unit, types_of
 from dmon_kit.data.metrics import matrix, score
+from dmon_kit.data.words import find_words
 from dmon_kit.dmon.answers import with_links, with_types
 from dmon_kit.dmon.decoding import Cells, likeliest
 from dmon_kit.dmon.settings import check_size, check_training
 from dmon_kit.segmentation.systems import check_sources, check_vectors
-from dmon_kit.training.system import Run, Splits
+from dmon_kit.training.system import Run, SavedWhole, Splits
 from dmon_kit.training.trials import TrialSettings, WithTrials
 
 
-class Baseline(WithTrials[Any]):
+class Baseline(WithTrials[Any], SavedWhole[Any]):
     network_class: ClassVar[str]  # "module:Class" in `networks`, which is imported only for training
     decides_link_first: ClassVar[bool] = False  # against `threshold`; otherwise the likeliest label wins
     threshold = 0.5
@@ -55,10 +57,11 @@ class Baseline(WithTrials[Any]):
         check_training(train, dev, self.labels)
         train, dev = ([doc for doc in docs if doc.units] for docs in (train, dev))
         torch.manual_seed(seed)
-        make = resolve_name(f"{__package__}.networks.{self.network_class}")
-        self.types = types_of(train) if make.learns_types else []
-        self.network = network = make(self, train)
-        pool = [item for one in network.to(network.device).examples(train) for item in network.items(one)]
+        words = Counter(doc.text[start:end] for doc in train for start, end in find_words(doc.text))
+        self.facts = {"types": types_of(train), "common_words": [word for word, _ in words.most_common(20)]}
+        self.build(train)
+        network = self.network
+        pool = [item for one in network.examples(train) for item in network.items(one)]
         held_out = [example.inputs for example in network.examples(dev)]
 
         def evaluate() -> tuple[float, float]:
@@ -70,18 +73,28 @@ class Baseline(WithTrials[Any]):
         if len(self.thresholds()) > 1:
             evaluate()  # the threshold of the best epoch, not of the last
             self.notes["found"]["threshold"] = self.threshold
+        self.facts["threshold"] = self.threshold
+
+    def build(self, train: Sequence[Document] = ()) -> None:
+        """Without training documents, a few common words show the network how wide its vectors are."""
+        text = " ".join(self.facts["common_words"])
+        make = resolve_name(f"{__package__}.networks.{self.network_class}")
+        self.types = self.facts["types"] if make.learns_types else []
+        self.threshold = self.facts.get("threshold", self.threshold)
+        self.network = make(self, train or [Document("words", text, [Unit(0, len(text), text)])])
+        self.network.to(self.network.device)
 
     def thresholds(self) -> Sequence[float]:
         """Return those to choose from on dev."""
         return THRESHOLDS[:1]
 
-    def predict(self, doc: Document) -> Document:
-        return next(self.predict_many([doc]))
+    def predict(self, doc: Document, *, types: bool = False) -> Document:
+        return next(self.predict_many([doc], types=types))
 
-    def predict_many(self, docs: Iterable[Document]) -> Iterator[Document]:
+    def predict_many(self, docs: Iterable[Document], *, types: bool = False) -> Iterator[Document]:
         docs = list(docs)
-        for doc, (p, types) in zip(docs, self._probabilities(docs), strict=True):
-            yield self._link(with_types(doc, types, self.types), p)
+        for doc, (p, of_types) in zip(docs, self._probabilities(docs), strict=True):
+            yield self._link(with_types(doc, of_types, self.types, every=types), p)
 
     def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
         """Return those (n, n, labels) of the cells and those (n, types) of any types, for `dk.Ensemble`."""

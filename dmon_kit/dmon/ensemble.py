@@ -1,6 +1,7 @@
 """Several relation models that answer together."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -12,9 +13,10 @@ from dmon_kit.data.document import Document
 from dmon_kit.data.metrics import score
 from dmon_kit.dmon import decoding
 from dmon_kit.dmon.answers import with_links, with_types
+from dmon_kit.training.saving import Savable
 
 
-class Ensemble:
+class Ensemble(Savable):
     """Averages its members' probabilities, and decodes the mean as the first member would.
 
     A member has `labels` and `probabilities(doc)`, which returns those (n, n, labels) of the cells and those
@@ -39,6 +41,26 @@ class Ensemble:
                 "The members of an ensemble differ in their labels or types. Train all on one corpus."
             )
         (self.labels, self.types), self.threshold = kinds[0], fmean(thresholds)
+        self.card = "\n".join(
+            [
+                "# An ensemble\n",
+                *(f"- [Member {k}](members/{k}/README.md)" for k in range(len(self.members))),
+                "\nIt has the terms of all its members.\n",
+            ]
+        )
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return {"task": "ensemble", "members": len(self.members), "threshold": self.threshold, "settings": {}}
+
+    def write_weights(self, folder: Path) -> dict[str, Any]:
+        for k, member in enumerate(self.members):
+            if not isinstance(member, Savable):
+                raise InputError(
+                    f"The kit cannot save a {type(member).__name__}. Save the members one by one."
+                )
+            member.save(folder / "members" / str(k))
+        return {}
 
     def tune(self, dev: Sequence[Document]) -> "Ensemble":
         """Choose the threshold on `dev`, in place of the mean of the members' own."""

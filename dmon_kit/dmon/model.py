@@ -4,16 +4,16 @@ Dimensions: B documents, m units in the largest (cropped) one, d features a cell
 Cell (i, j) is the link from unit i, the head, to unit j, the tail.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dmon_kit.common.errors import InputError
 from dmon_kit.common.own_code import OwnCode
 from dmon_kit.dmon.encoders import Batch, Encoder
+from dmon_kit.dmon.own_parts import OwnTower, own_loss, own_voter
 from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.dmon.unit_types import UnitTypes
 from dmon_kit.dmon.voter import fuse
@@ -61,24 +61,6 @@ class Tower(nn.Module):
         return logits.transpose(1, 2) if self.columns else logits
 
 
-class OwnTower(nn.Module):
-    """A user's module, which reads along rows. As the tail tower it gets the transposed tensor."""
-
-    def __init__(self, make: Callable[[int, int], nn.Module], d: int, labels: int, *, columns: bool) -> None:
-        super().__init__()
-        self.own, self.labels, self.columns = make(d, labels), labels, columns
-
-    def forward(self, H: Tensor, mask: Tensor) -> Tensor:
-        logits = self.own(H.transpose(1, 2).contiguous() if self.columns else H, mask)
-        if (shape := tuple(getattr(logits, "shape", ()))) != (*mask.shape, self.labels):
-            raise InputError(
-                f"{type(self.own).__name__}.forward must return logits (B, m, m, labels), here "
-                f"{(*mask.shape, self.labels)}, but returned a {type(logits).__name__} of shape {shape}."
-            )
-        logits = logits.masked_fill(~mask[..., None], 0)  # a row of padding alone may have come out as NaN
-        return logits.transpose(1, 2) if self.columns else logits
-
-
 class CellClassifier(nn.Linear):
     """What is left without the towers: each cell is classified alone."""
 
@@ -105,6 +87,9 @@ class DMON(nn.Module):
         if not self.towers:
             self.towers["cell"] = CellClassifier(encoder.width, labels)
         self.types = UnitTypes(encoder.width, types) if types else None
+        cross_entropy = partial(F.cross_entropy, reduction="none")
+        self.cell_loss = partial(own_loss, settings.loss) if settings.loss else cross_entropy
+        self.voter = partial(own_voter, settings.voter) if settings.voter else fuse
 
     @property
     def backbone(self) -> Backbone:
@@ -116,16 +101,15 @@ class DMON(nn.Module):
         H, types = self.types(H, mask) if self.types else (H, None)  # not in the paper
         return {name: tower(H, mask) for name, tower in self.towers.items()}, types, mask
 
-    @staticmethod
-    def loss(logits: Logits, gold: Tensor, mask: Tensor) -> Tensor:
+    def loss(self, logits: Logits, gold: Tensor, mask: Tensor) -> Tensor:
         """Return the joint loss against the labels `gold` (B, m, m), averaged over the documents."""
         losses = []
         for y in logits.values():
-            cells = F.cross_entropy(y.movedim(-1, 1).float(), gold, reduction="none") * mask  # (B, m, m)
+            each = self.cell_loss(y[mask].float(), gold[mask])  # (cells,)
+            cells = each.new_zeros(mask.shape).masked_scatter(mask, each)  # (B, m, m)
             losses.append((cells.sum((1, 2)) / mask.sum((1, 2))).mean())  # Eq. 6 and 7
         return torch.stack(losses).mean()  # Eq. 8, with both weights 0.5
 
-    @staticmethod
-    def decode(logits: Logits) -> Tensor:
+    def decode(self, logits: Logits) -> Tensor:
         """Return the logits (..., L) that decide each cell: the voter's choice, or the only ones."""
-        return fuse(logits["head"], logits["tail"]) if len(logits) == 2 else next(iter(logits.values()))
+        return self.voter(logits["head"], logits["tail"]) if len(logits) == 2 else next(iter(logits.values()))

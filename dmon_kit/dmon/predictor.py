@@ -6,7 +6,6 @@ Training and the explorer take the steps of prediction one at a time: `prepare`,
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,9 +23,9 @@ from dmon_kit.dmon.encoders import Crop, DocumentEncoder, Encoder, PairEncoder, 
 from dmon_kit.dmon.model import DMON, Logits
 from dmon_kit.dmon.settings import RelationSettings, check_size
 from dmon_kit.dmon.structure import Structure
-from dmon_kit.training import saving
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.resources import on_free_cores
+from dmon_kit.training.saving import Savable
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,7 @@ class Scores(NamedTuple):
     types: Tensor | None  # (n, types)
 
 
-class RelationModel:
+class RelationModel(Savable):
     """Predicts which units of a document support or attack which and, if it learnt them, their types."""
 
     def __init__(
@@ -151,7 +150,6 @@ class RelationModel:
 
     @property
     def config(self) -> dict[str, Any]:
-        """All that a saved copy needs beside its weights."""
         return {
             "task": "relations",
             "labels": self.labels,
@@ -160,11 +158,6 @@ class RelationModel:
             "threshold": self.threshold,
             "settings": self.settings.model_dump(),
         }
-
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write a folder that `dmon_kit.load` opens anywhere, without the network."""
-        with saving.saving(Path(folder), self.network, self.config, overwrite=overwrite) as draft:
-            self.network.backbone.describe(draft / "backbone")
 
     def __repr__(self) -> str:
         return f"<RelationModel {self.settings.encoder} encoder on {self.settings.backbone}: {self.labels}>"

@@ -18,7 +18,7 @@ def _name_or_class(value: Any, check_name: Callable[[Any], Any]) -> Any:
     return value if isinstance(value, OwnCode) else OwnCode(value) if callable(value) else check_name(value)
 
 
-# A setting that also takes a user's class. Records and saved models hold only its name.
+# A setting that also takes a user's class or function. Records and saved models hold only its name.
 _OWN = (WrapValidator(_name_or_class), PlainSerializer(lambda name: name and str(name)))
 
 
@@ -56,6 +56,9 @@ class RelationSettings(BackboneSettings):
     position: Literal["offset", "absolute"] | None = None  # tell each cell i - j, or also i, j and n
     towers: Literal["both", "head", "tail", "none"] = "both"
     tower: Annotated[str | None, *_OWN] = None  # a user's nn.Module in place of the convolutions
+    loss: Annotated[str | None, *_OWN] = None  # a user's function in place of the cross-entropy
+    voter: Annotated[str | None, *_OWN] = None  # in place of the confidence voter
+    crop: Annotated[str | None, *_OWN] = None  # in place of the draw of a crop's units
     kernels: tuple[Count, Count, Count, Count, Count] = (7, 5, 5, 3, 1)  # for Eq. 1-5, in that order
     window: Count | None = 13  # m, the side of a training crop; None trains on whole documents
     shuffle: Shuffle | None = None
@@ -82,6 +85,13 @@ class RelationSettings(BackboneSettings):
             raise ValueError("tower takes a class, such as tower=Attention, and not a name or an instance")
         if self.tower and self.towers == "none":
             raise ValueError('a tower of your own has no place with towers="none"')
+        for name in ("loss", "voter", "crop"):
+            if "@" not in (getattr(self, name) or "@"):
+                raise ValueError(f"{name} takes a function of your own, and not a name")
+        if self.voter and self.towers != "both":
+            raise ValueError("a voter of your own needs both towers")
+        if self.crop and self.shuffle:
+            raise ValueError("a crop of your own takes the place of any shuffle, so leave that out")
         if any(size % 2 == 0 for size in self.kernels):
             raise ValueError("kernels must be odd, so that each is centred on its cell")
         if self.pooling == "pooler" and reads != "pair":

@@ -14,6 +14,7 @@ from dmon_kit.data.document import Document, types_of
 from dmon_kit.data.metrics import matrix, score
 from dmon_kit.dmon.cropping import crop
 from dmon_kit.dmon.encoders import Crop, Prepared
+from dmon_kit.dmon.own_parts import own_crop
 from dmon_kit.dmon.predictor import RelationModel
 from dmon_kit.dmon.settings import RelationSettings, check_training
 from dmon_kit.dmon.structure import Structure
@@ -44,6 +45,9 @@ def train_relations(
     torch.manual_seed(settings.seed)
     types = types_of(train) if settings.types else []
     model = RelationModel(Backbone.pretrained(settings), labels, settings, types)
+    model.network.voter(
+        *torch.zeros(2, 4, 4, len(labels))
+    )  # a user's wrong one fails now, not after an epoch
     model.structure = Structure.of(train, settings)
     if settings.start:
         start_from(Path(settings.start), model.network, labels, types)
@@ -72,7 +76,8 @@ def make_examples(model: RelationModel, docs: Sequence[Document]) -> list[Exampl
 def cropped_loss(model: RelationModel, batch: Sequence[Example]) -> Tensor:
     """Draw a fresh crop of each document, before anything is encoded, and return the loss on them."""
     window, shuffle = model.settings.window, model.settings.shuffle
-    crops = [Crop(example.prepared, *crop(example.prepared.n, window, shuffle=shuffle)) for example in batch]
+    units = partial(own_crop, model.settings.crop) if model.settings.crop else None
+    crops = [Crop(one.prepared, *crop(one.prepared.n, window, None, shuffle, units)) for one in batch]
     logits, types, mask = model.network(crops)
     gold, typed = torch.zeros(mask.shape, dtype=torch.long), torch.full(mask.shape[:2], UNTYPED)
     for b, (example, (_, rows, cols)) in enumerate(zip(batch, crops, strict=True)):

@@ -24,9 +24,11 @@ from dmon_kit.common.settings import Count, Parameters, Settings, Values, Whole
 from dmon_kit.data.corpora import Description, describe, load_corpus
 from dmon_kit.data.corpora.splitting import fold_of
 from dmon_kit.data.document import Corpus
+from dmon_kit.experiments.cards import model_card
 from dmon_kit.experiments.records import Record, environment, read_record, read_summary
 from dmon_kit.experiments.scoring import copied, fit_and_score
 from dmon_kit.experiments.watching import up_to_date, watching
+from dmon_kit.training.saving import Savable
 from dmon_kit.training.system import BuiltIn, System, Task
 
 
@@ -131,7 +133,10 @@ class Run:
         """Do or resume the work, unless there is a record of it."""
         self._work_unless(lambda: self.done)
         if not self.done:
-            say(f"The service left some requests of {self.id} without a reply. Run again to ask for those.")
+            say(
+                f"{self.id} is not final, since too many replies failed. Run again to ask for the missing "
+                "ones; if they were cut off, raise reply_tokens."
+            )
         return self
 
     def check_unchanged(self) -> None:
@@ -172,9 +177,14 @@ class Run:
                 say(f"This run's metrics are now the new model's: {self!r}. Tables keep {before}.")
         if "model" in vars(self):  # one that cannot be saved
             return vars(self)["model"]
-        from dmon_kit.ready.pipeline import load
+        from dmon_kit.ready.loading import load
 
-        own: dict[str, Any] = {name: value for name, value in self.settings if isinstance(value, OwnCode)}
+        own: dict[str, Any] = {
+            name: code
+            for run in (self, *self.needs)
+            for name, code in run.settings
+            if isinstance(code, OwnCode) and name in ("tower", "encoder", "voter")
+        }
         return load(self.model_folder, device=self.device, **own)
 
     def blank_record(self, **fields: Any) -> Record:
@@ -232,7 +242,8 @@ class Run:
         self.record = self.blank_record(**fields)
 
         model = system.model if isinstance(system, BuiltIn) else system
-        if self.keep_model and isinstance(system, BuiltIn) and hasattr(model, "save"):
+        if self.keep_model and isinstance(model, Savable):
+            model.card = model_card(self.record)
             with staged(self.model_folder, overwrite=True) as draft:
                 model.save(draft)
                 self.record.write(draft / "record.json")

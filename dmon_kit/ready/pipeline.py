@@ -1,7 +1,7 @@
-"""Saved models in, and raw text to an argument graph out."""
+"""From raw text to an argument graph."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cache
@@ -9,79 +9,38 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from dmon_kit.baselines.baseline import Baseline
 from dmon_kit.common.errors import InputError
-from dmon_kit.common.files import find_path
-from dmon_kit.common.own_code import OwnCode
 from dmon_kit.data.document import ROOT, Document, Unit
+from dmon_kit.data.formats.reading import iter_documents
 from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.data.words import as_document
+from dmon_kit.dmon.ensemble import Ensemble
 from dmon_kit.dmon.predictor import RelationModel
-from dmon_kit.dmon.settings import MAX_UNITS, RelationSettings
-from dmon_kit.dmon.structure import Structure
+from dmon_kit.dmon.settings import MAX_UNITS
 from dmon_kit.ready import SHIPPED, is_shipped
-from dmon_kit.ready.model import ReadyLinker, ReadySegmenter
+from dmon_kit.ready.loading import load
+from dmon_kit.ready.model import ReadyLinker
 from dmon_kit.segmentation.segmenter import Segmenter
-from dmon_kit.segmentation.settings import SegmenterSettings
-from dmon_kit.training import saving
-from dmon_kit.training.backbone import Backbone
-from dmon_kit.training.hardware import find_device
+from dmon_kit.segmentation.systems import TaggerSystem
 
 log = logging.getLogger(__name__)
 
 Finder = Segmenter | SentenceSplitter | str | Path | None
 
 
-def load(
-    folder: str | Path,
-    *,
-    device: str | None = None,
-    int8: bool = False,
-    tower: Any = None,
-    encoder: Any = None,
-) -> RelationModel | Segmenter:
-    """Open a saved relation model or segmenter. It is JSON and safetensors only: no code in it is run.
-
-    A model with a `tower` or an `encoder` of your own therefore needs that class again.
-    The name "ready" opens the relation model that comes with the kit.
-    With `int8` it predicts faster on an x86 processor, and a few close decisions may change.
-    """
-    folder = SHIPPED["relations"] if is_shipped(folder) else find_path(folder)
-    config, shipped = saving.read_config(folder), folder in SHIPPED.values()
-    with saving.loading(folder):
-        segments, ready = config["task"] == "segmentation", shipped or config.get("ready")
-        values = _with_own_classes(folder, config["settings"], tower=tower, encoder=encoder)
-        settings: Any = SegmenterSettings(**values) if segments else RelationSettings(**values)
-        backbone = Backbone.pretrained(settings) if shipped else Backbone.blank(folder / "backbone", settings)
-        backbone.precision = config.get("precision", "fp32")  # versions before 0.3 always predicted in fp32
-        model: RelationModel | Segmenter
-        if segments:
-            model = (ReadySegmenter if ready else Segmenter)(backbone, settings)
-        else:
-            kind = ReadyLinker if ready else RelationModel
-            model = kind(backbone, config["labels"], settings, config.get("types", []))
-            model.structure, model.threshold = Structure(**config.get("structure", {})), config["threshold"]
-        if isinstance(model, ReadyLinker):
-            model.structure = replace(model.structure, inside_paragraphs=True)
-            model.calibration = config.get("calibration", {})
-        saving.read_weights(folder, model.network)
-    model.network.to(find_device(device or ("cpu" if int8 else None)))
-    if int8:
-        backbone.quantize()
-    return model
-
-
 _load_once = cache(load)
 
 
 def mine(
-    text: str | Document | Sequence[str | Document],
+    text: str | Document | Iterable[str | Document],
     segmenter: Finder = None,
     *,
     model: RelationModel | str | Path | None = None,
     device: str | None = None,
     across_paragraphs: bool = False,
 ) -> Any:
-    """Find the units of a text, or of each in a list, and link them.
+    """Find the units of a text, or of each in a list, a Series or a DataFrame, and link them.
 
     Without a `model`, the one that comes with the kit does both, and links only inside a paragraph unless
     `across_paragraphs`. With a `model` and no `segmenter`, the units are the sentences.
@@ -90,13 +49,16 @@ def mine(
     and gets new units; to link the units that it has, use `model.predict`. A folder is opened on `device`
     at every call: for many texts, give a list or `load` it once.
     """
+    single = isinstance(text, str | Document)
+    if hasattr(text, "iloc"):  # a DataFrame or a Series gets the checks of a file
+        text = list(iter_documents(text, wanted="texts"))
     docs: list[Any] = [text]
-    if isinstance(text, list | tuple):  # a bare text is named after its place in the list
+    if not single and isinstance(text, Iterable) and not isinstance(text, bytes):
         docs = [Document(f"text-{k}", one) if isinstance(one, str) else one for k, one in enumerate(text, 1)]
     docs = list(map(as_document, docs))
     finder, linker = _open_both(segmenter, model, across_paragraphs, device=device, int8=False)
     mined = [_mine(doc, finder, linker) for doc in docs]
-    return mined if isinstance(text, list | tuple) else mined[0]
+    return mined[0] if single else mined
 
 
 def annotate(
@@ -119,37 +81,15 @@ def annotate(
             yield from (_mine(doc, finder, linker) for doc in group)
 
 
-def _with_own_classes(folder: Path, saved: dict[str, Any], **given: Any) -> dict[str, Any]:
-    """Return saved settings with the user's classes in place of their names, such as "Attention@1a2b3c4d"."""
-    saved = dict(saved)
-    for part, own in given.items():
-        name = saved.get(part) or ""
-        if "@" in name and own is None:
-            raise InputError(
-                f"The model in {folder} has the {part} {name}, and a saved model holds no code. "
-                f"Define that class, and pass it: dk.load(folder, {part}={name.partition('@')[0]})."
-            )
-        if own is not None:
-            if "@" not in name:
-                raise InputError(f"The model in {folder} has no {part} of your own. Leave out {part}=.")
-            saved[part] = own if isinstance(own, OwnCode) else OwnCode(own)
-            if saved[part] != name:
-                log.warning(
-                    f"The model in {folder} was trained with the {part} {name}, and is opened with "
-                    f"{saved[part]}: its code or the version of Python differs, and so may its answers."
-                )
-    return saved
-
-
 def _open_both(segmenter: object, model: object, across: bool, **how: Any) -> tuple[Any, RelationModel]:
     if model is None or is_shipped(model):
         model = _load_once(SHIPPED["relations"], **how)
-    linker = _opened(model, "model", (RelationModel,), **how)
+    linker = _opened(model, "model", (RelationModel, Ensemble, Baseline), **how)
     if is_shipped(segmenter) or (segmenter is None and isinstance(linker, ReadyLinker)):
         segmenter = _load_once(SHIPPED["segmentation"], **how)
     segmenter = SentenceSplitter() if segmenter is None else segmenter
-    finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter), **how)
-    if across:
+    finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter, TaggerSystem), **how)
+    if across and isinstance(linker, RelationModel):
         linker = copy(linker)
         linker.structure = replace(linker.structure, inside_paragraphs=False)
     return finder, linker

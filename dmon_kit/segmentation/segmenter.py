@@ -1,7 +1,6 @@
 """The recommended segmenter: a fine-tuned encoder, told the text's layout, with valid BIO decoding."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +19,9 @@ from dmon_kit.data.words import (
     with_tags,
 )
 from dmon_kit.segmentation.settings import SegmenterSettings
-from dmon_kit.training import saving
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Text, in_windows
+from dmon_kit.training.saving import Savable
 
 STEPS = 10  # a place in the text or in a paragraph is told in tenths
 LAYOUT = 4  # numbers a word: see `layout`
@@ -95,7 +94,7 @@ class SegmenterNetwork(nn.Module):
         return tags
 
 
-class Segmenter:
+class Segmenter(Savable):
     """Finds the argumentative units of a text of any length."""
 
     def __init__(self, backbone: Backbone, settings: SegmenterSettings) -> None:
@@ -111,13 +110,7 @@ class Segmenter:
 
     @property
     def config(self) -> dict[str, Any]:
-        """All that a saved copy needs beside its weights."""
         return {"task": "segmentation", "settings": self.settings.model_dump()}
-
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write a folder that `dmon_kit.load` opens anywhere, without the network."""
-        with saving.saving(Path(folder), self.network, self.config, overwrite=overwrite) as draft:
-            self.network.backbone.describe(draft / "backbone")
 
     def __repr__(self) -> str:
         return f"<Segmenter on {self.settings.backbone}>"

@@ -14,7 +14,7 @@ from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.data.words import as_document, find_words, with_tags
 from dmon_kit.segmentation.glove import locate
 from dmon_kit.segmentation.settings import SOURCES, SegmenterSettings, TaggerSettings, embedding_name
-from dmon_kit.training.system import Prediction, Run, Trainer
+from dmon_kit.training.system import Prediction, Run, SavedWhole, Trainer
 from dmon_kit.training.trials import WithTrials
 
 
@@ -42,7 +42,7 @@ class SegmenterSystem(Trainer[SegmenterSettings]):
         self.notes = learn_tags(self, network, partial(network.prepare, for_training=True), train, dev)
 
 
-class TaggerSystem(WithTrials[TaggerSettings]):
+class TaggerSystem(WithTrials[TaggerSettings], SavedWhole[TaggerSettings]):
     """What the paper's five architectures share. Each is a subclass, whose name is the architecture's."""
 
     family = "tagger"
@@ -77,24 +77,30 @@ class TaggerSystem(WithTrials[TaggerSettings]):
     def fit(self, train: list[Document], dev: list[Document], seed: int) -> None:
         import torch
 
-        from dmon_kit.segmentation.taggers import Tagger
         from dmon_kit.segmentation.training import learn_tags
-        from dmon_kit.training.hardware import find_device
 
         self.take_the_best_rate()
         _check_units(train, dev)
         vectors = self._vectors([*train, *dev])
         torch.manual_seed(seed)
-        self._tagger = Tagger(next(iter(vectors.values())).shape[1], self.settings)
-        self.notes = learn_tags(self, self._tagger.to(find_device(self.device)), vectors.get, train, dev)
+        self.facts = {"width": next(iter(vectors.values())).shape[1]}
+        self.build()
+        self.notes = learn_tags(self, self.network.requires_grad_(), vectors.get, train, dev)
         self.notes["found"]["learning_rate"] = self.settings.learning_rate
-        self._tagger.requires_grad_(False)
+        self.network.requires_grad_(False)
+
+    def build(self) -> None:
+        from dmon_kit.segmentation.taggers import Tagger
+        from dmon_kit.training.hardware import find_device
+
+        tagger = Tagger(self.facts["width"], self.settings)
+        self.network = tagger.to(find_device(self.device)).requires_grad_(False).eval()
 
     def predict(self, doc: str | Document) -> Document:
         return next(self.predict_many([as_document(doc)]))
 
     def predict_many(self, docs: Iterable[Document]) -> Iterator[Document]:
-        docs, tagger = list(docs), self._tagger
+        docs, tagger = list(docs), self.network
         tags = {text: tagger.decode(tagger([vectors])[0]) for text, vectors in self._vectors(docs).items()}
         return (tagged(doc, tags.get(doc.text, np.zeros(0, int))) for doc in docs)
 

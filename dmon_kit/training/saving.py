@@ -8,35 +8,50 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
-from safetensors.torch import load_model, save_file
-from torch import Tensor
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.files import as_path, folders_tried, staged
-from dmon_kit.training.backbone import changes
 
 FORMAT = 1
 WEIGHTS = "model.safetensors"
+CARD = "README.md"  # it has no checksum, so that the user may edit it
 
 
-@contextmanager
-def saving(folder: Path, network: Any, config: dict[str, Any], *, overwrite: bool) -> Iterator[Path]:
-    """Write `config` and the weights, and yield the unfinished folder for anything else."""
-    folder = as_path(folder)
-    own = _saved_files(folder)
-    with staged(folder, overwrite=overwrite, stale=own) as draft:
-        draft.mkdir()
-        named_once = {
-            id(weight): (name, weight) for name, weight in network.state_dict(keep_vars=True).items()
-        }
-        write_tensors(dict(named_once.values()), draft / WEIGHTS)
-        yield draft
-        write_config(draft, config | {"precision": "bf16" if network.backbone.predicts_in_bf16 else "fp32"})
-        names = _files_in(draft)
-        if folder.is_file() or any((folder / name).exists() and name not in own for name in names):
-            raise InputError(
-                f"{folder} exists and is not a saved model, so it is left alone. Choose another name."
-            )
+class Savable:
+    """A model that `dmon_kit.load` opens again."""
+
+    network: Any
+    card = ""  # the model card, in Markdown, which the run that trained it writes
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """All that a saved copy needs beside its weights."""
+        raise NotImplementedError
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the model to a folder. Of what is there, only the kit's own files are replaced."""
+        folder = as_path(folder)
+        own = _saved_files(folder)
+        with staged(folder, overwrite=overwrite, stale=own) as draft:
+            draft.mkdir()
+            write_config(draft, self.config | self.write_weights(draft) | {"card": self.card})
+            if self.card and (CARD in own or not (folder / CARD).exists()):
+                (draft / CARD).write_text(self.card, "utf-8")
+            if folder.is_file() or any(
+                (folder / name).exists() and name not in own for name in _files_in(draft)
+            ):
+                raise InputError(
+                    f"{folder} exists and is not a saved model, so it is left alone. Choose another name."
+                )
+
+    def write_weights(self, folder: Path) -> dict[str, Any]:
+        """Write the weights and what describes any backbone, and return what that adds to `config`."""
+        named_once = {id(w): (name, w) for name, w in self.network.state_dict(keep_vars=True).items()}
+        write_tensors(dict(named_once.values()), folder / WEIGHTS)
+        if not (backbone := getattr(self.network, "backbone", None)):
+            return {}
+        backbone.describe(folder / "backbone")
+        return {"precision": "bf16" if backbone.predicts_in_bf16 else "fp32"}
 
 
 def _saved_files(folder: Path) -> list[str]:
@@ -49,15 +64,22 @@ def _saved_files(folder: Path) -> list[str]:
         return []
     usual = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt")
     listed = config.get("files") or [WEIGHTS, *(f"backbone/{name}" for name in usual)]  # 0.1 listed none
-    return [name for name in _files_in(folder) if name in {"config.json", "record.json", *listed}]
+    unedited = (
+        [CARD]
+        if (folder / CARD).is_file() and (folder / CARD).read_text("utf-8", "replace") == config.get("card")
+        else []
+    )
+    return [name for name in _files_in(folder) if name in {"config.json", "record.json", *listed, *unedited}]
 
 
 def _files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
-def write_tensors(tensors: dict[str, Tensor], path: Path, notes: dict[str, str] | None = None) -> None:
+def write_tensors(tensors: dict[str, Any], path: Path, notes: dict[str, str] | None = None) -> None:
     """Write copies: on a GPU an LSTM's weights are views of one buffer, which safetensors refuses."""
+    from safetensors.torch import save_file
+
     try:
         save_file(
             {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}, path, notes
@@ -102,6 +124,10 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 def read_weights(folder: Path, network: Any) -> None:
     """Fill `network` with the saved weights. The shipped model has only its changes to the backbone."""
+    from safetensors.torch import load_model
+
+    from dmon_kit.training.backbone import changes
+
     if (folder / WEIGHTS).exists():
         load_model(network, folder / WEIGHTS)
     else:

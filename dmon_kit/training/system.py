@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, runtime_c
 
 from dmon_kit.common.settings import Settings, Values
 from dmon_kit.data.document import Document, Link
+from dmon_kit.training.saving import Savable
 
 S = TypeVar("S", bound=Settings)
 Splits = dict[str, list[Document]]
@@ -135,6 +136,27 @@ class Trainer(BuiltIn[S]):
 
     def predict(self, doc: Document) -> Document:
         return self._model.predict(doc)
+
+
+class SavedWhole(BuiltIn[S], Savable):
+    """A system that is its own model: `build` makes its network again from `facts`, for weights to fill."""
+
+    facts: Values  # what the network's shape depends on beside the settings, such as a vocabulary
+    folder: Path | None = None  # that it was opened from
+
+    @property
+    def config(self) -> Values:
+        settings = self.settings.model_dump()
+        return {
+            "task": self.task,
+            "system": self.name,
+            "labels": self.labels,
+            "settings": settings,
+            "facts": self.facts,
+        }
+
+    def build(self) -> None:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dmon_kit as dk
-from dmon_kit.dmon.model import DMON, Tower
+from dmon_kit.dmon.model import Tower
 
 KERNELS = (7, 5, 5, 3, 1)
 D, LABELS = 32, 3  # wide enough that no path through the ReLUs is dead
@@ -72,7 +72,7 @@ def test_a_long_document_is_read_in_parts_with_the_same_result():
     torch.testing.assert_close(alone(head, H)[149], literal(head, H[149]))
 
 
-def test_the_loss_halves_each_towers_mean_and_ignores_padding():
+def test_the_loss_halves_each_towers_mean_and_ignores_padding(tiny_run):
     torch.manual_seed(0)
     logits = {"head": torch.randn(2, 4, 4, 3), "tail": torch.randn(2, 4, 4, 3)}
     gold, mask = torch.randint(3, (2, 4, 4)), torch.ones(2, 4, 4, dtype=torch.bool)
@@ -84,7 +84,7 @@ def test_the_loss_halves_each_towers_mean_and_ignores_padding():
         for i in range(m)
         for j in range(m)
     )
-    torch.testing.assert_close(DMON.loss(logits, gold, mask), expected)
+    torch.testing.assert_close(tiny_run.model.network.loss(logits, gold, mask), expected)
 
 
 def test_the_voter_compares_margins_not_top_probabilities():

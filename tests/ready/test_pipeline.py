@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dmon_kit as dk
-from dmon_kit.ready.pipeline import load, mine
+from dmon_kit import load, mine
 from dmon_kit.segmentation.segmenter import Segmenter
 
 TEXT = (

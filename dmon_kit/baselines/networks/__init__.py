@@ -1,7 +1,8 @@
 """What the baselines' networks share: how `Baseline` talks to them, and a few layers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +73,19 @@ class Network(nn.Module, ABC):
     def answer(self, inputs: Any) -> tuple[Any, ...]:
         """Return the `probabilities` as arrays."""
         return tuple(p if p is None else p.float().cpu().numpy() for p in self.eval().probabilities(inputs))
+
+    def load_backbone(self) -> Backbone:
+        saved = self.system.folder
+        return (
+            Backbone.blank(saved / "backbone", self.settings) if saved else Backbone.pretrained(self.settings)
+        )
+
+    def rows_of(self, tokens: Iterable[Any], first: int = 0) -> dict[Any, int]:
+        """Number the tokens that training saw twice. A saved model brings its own."""
+        seen = sorted(token for token, count in Counter(tokens).items() if count > 1)
+        return {
+            token: row for row, token in enumerate(self.system.facts.setdefault("vocabulary", seen), first)
+        }
 
     def unlinked(self, n: int) -> Tensor:
         """Return the probabilities (n, n, labels) of a document that surely has no link."""

@@ -11,7 +11,6 @@ from torch.nn import functional as F
 from dmon_kit.baselines.baseline import Baseline
 from dmon_kit.baselines.networks import Example, Network, as_tokens, word_pieces
 from dmon_kit.data.document import Document
-from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Tokens
 
 BETWEEN = -1  # in place of a unit's index: a stretch of text between two units
@@ -48,7 +47,7 @@ def in_reach(sizes: Sequence[int], target: int, step: int, reach: int, room: int
 class Ampere(Network):
     def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
         super().__init__(system, train)
-        self.backbone = Backbone.pretrained(self.settings)
+        self.backbone = self.load_backbone()
         d, labels = self.backbone.width, len(system.labels)
         self.head = nn.Sequential(
             nn.Dropout(0.1), nn.Linear(2 * d, d), nn.Tanh(), nn.Dropout(0.1), nn.Linear(d, labels)

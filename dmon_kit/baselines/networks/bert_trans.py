@@ -1,6 +1,5 @@
 """BERT-Trans (Bao et al. 2021): a parser that moves units from a buffer over a stack, linking the top two."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ from dmon_kit.baselines.networks import BatchNorm, BiLSTM, Example, Network, as_
 from dmon_kit.data.document import Document
 from dmon_kit.dmon.unit_types import type_loss
 from dmon_kit.segmentation.layers import LSTM
-from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Tokens
 
 UP, DOWN, NO_LINK, START = range(4)  # up: the unit under the top links to it; down: the top links to that one
@@ -77,9 +75,8 @@ class BertTrans(Network):
 
     def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
         super().__init__(system, train)
-        self.backbone = Backbone.pretrained(self.settings)
-        seen = Counter(piece for doc in train for unit in self._pieces(doc) for piece in unit)
-        self.vocabulary = {piece: row for row, piece in enumerate(sorted(k for k in seen if seen[k] > 1))}
+        self.backbone = self.load_backbone()
+        self.vocabulary = self.rows_of(piece for doc in train for unit in self._pieces(doc) for piece in unit)
         w, d = self.settings.width, 2 * self.backbone.width + 3 * PLACES
         self.counts = nn.Linear(len(self.vocabulary), self.backbone.width)
         self.stack, self.buffer = BiLSTM(d, w), BiLSTM(d, w)

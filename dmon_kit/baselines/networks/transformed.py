@@ -16,7 +16,6 @@ from dmon_kit.baselines.networks import Example, Network, by_length
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Document
 from dmon_kit.data.formats import read
-from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Tokens
 
 TAGS = ("special", "none", "population", "intervention", "outcome")
@@ -42,7 +41,7 @@ def first_token(layer: Any, x: Tensor, memory: Tensor, padding: Tensor) -> Tenso
 class TransforMed(Network):
     def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
         super().__init__(system, train)
-        self.backbone = Backbone.pretrained(self.settings)
+        self.backbone = self.load_backbone()
         d, layers, labels = self.backbone.width + TAG_WIDTH, self.settings.layers, len(system.labels)
         self.tags = nn.Embedding(len(TAGS), TAG_WIDTH)
         self.tags.weight.data *= self.settings.tag_std or 1

@@ -1,6 +1,5 @@
 """TSP-PLBA (Morio et al. 2020): an encoder of units for each task, and biaffine scores for their pairs."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -63,8 +62,7 @@ class TspPlba(Network):
 
     def __init__(self, system: Baseline, train: Sequence[Document]) -> None:
         super().__init__(system, train)
-        seen = Counter(word for doc in train for word in _words(doc))
-        self.vocabulary = {word: row for row, word in enumerate(sorted(k for k in seen if seen[k] > 1), 1)}
+        self.vocabulary = self.rows_of((word for doc in train for word in _words(doc)), first=1)
         first, w = self.prepare(train)[0], self.settings.width
         wide, units = 7 * w // 4, 2 * (3 * w // 4)
         self.table = nn.Sequential(

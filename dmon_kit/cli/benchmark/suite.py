@@ -29,7 +29,7 @@ from dmon_kit.data.metrics import score
 from dmon_kit.dmon.settings import RelationSettings
 from dmon_kit.experiments.records import Record, environment
 from dmon_kit.experiments.systems import absolute, make_run
-from dmon_kit.ready.pipeline import load
+from dmon_kit.ready.loading import load
 from dmon_kit.training.backbone.hub import fetching
 from dmon_kit.views.benchmark import scaling_figure
 

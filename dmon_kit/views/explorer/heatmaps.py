@@ -7,7 +7,6 @@ import numpy as np
 
 from dmon_kit.data.document import NONE, Document
 from dmon_kit.data.metrics import matrix
-from dmon_kit.dmon.cropping import crop
 from dmon_kit.views.diagrams import CLEAR, Heatmap
 from dmon_kit.views.explorer.collection import Entry
 from dmon_kit.views.pictures.colours import GREEN, ORANGE, PURPLE, SKY
@@ -81,6 +80,8 @@ class Crop(NamedTuple):
 def draw_crop(n: int, window: int, shuffle: Any, seed: int) -> Crop:
     """Draw a crop with the function that training uses, and say what it keeps."""
     import torch
+
+    from dmon_kit.dmon.cropping import crop
 
     rows, cols = (part.numpy() for part in crop(n, window, torch.Generator().manual_seed(seed), shuffle))
     if aligned := shuffle in (None, "ord"):

@@ -55,7 +55,7 @@ def open_predictor(model: Any, corpus: Corpus | None) -> Predictor:
 
 def _from_model(model: Any) -> Predictor:
     from dmon_kit.dmon.predictor import RelationModel
-    from dmon_kit.ready.pipeline import load
+    from dmon_kit.ready.loading import load
 
     # A copy keeps its threshold, so that a later change of it cannot mix two models' answers in one view.
     model = load(model) if isinstance(model, str | Path) else copy.copy(model)
@@ -83,11 +83,12 @@ def _run_model(model: Any, split: str, doc: Document) -> Prediction:
         logits[name][..., 0] = 0  # so that an unread cell is decoded as "none"
         logits[name][read] = torch.cat([part.towers[name].flatten(0, 1) for part in parts])
     types = None if parts[0].types is None else torch.cat([part.types for part in parts])
+    probabilities = {name: (y.softmax(-1) * read[..., None]).numpy() for name, y in logits.items()}
     return Prediction(
         model.decode(doc, parts[0]._replace(towers=logits, types=types), types=True),
         has_types=types is not None,
         towers={name: model.link(doc, {name: y}) for name, y in logits.items() if len(logits) == 2},
-        probabilities={name: (y.softmax(-1) * read[..., None]).numpy() for name, y in logits.items()},
+        probabilities={} if model.settings.voter else probabilities,  # margins explain only the paper's voter
     )
 
 

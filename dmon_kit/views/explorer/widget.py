@@ -156,7 +156,10 @@ class Explorer(anywidget.AnyWidget):
         choice, n = self._choice, len(self._page.get("units", []))
         trained = self._collection.settings.get("window") or 13
         window = choice["window"] or min(trained, max(1, 2 * n // 3))  # at first, one that leaves cells out
-        return draw_crop(n, window, choice["shuffle"], choice["draw"]) if choice["cropping"] and n else None
+        crop = draw_crop(n, window, choice["shuffle"], choice["draw"]) if choice["cropping"] and n else None
+        if crop and (own := self._collection.settings.get("crop")):
+            return crop._replace(caption=f"{crop.caption} This is the paper's crop; training used {own}.")
+        return crop
 
     def _download(self, widget: Any, message: dict[str, Any], buffers: Any) -> None:
         if (kind := message.get("save")) in FORMATS:
