@@ -3,7 +3,7 @@
 import io
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
@@ -38,6 +38,8 @@ def track(items: Iterable[T] | None, what: str, total: int | None = None, done: 
 
     Without `items`, count by calling `update()`. `done` says how many were finished earlier.
     """
+    if isinstance(items, Sized):
+        total = len(items)
     options: dict[str, Any] = {"initial": done, "smoothing": 0, "disable": _logger.level > logging.INFO}
     if not sys.stderr.isatty():
         line = "{desc}: {n:,} of {total:,}, {remaining} left" if total else "{desc}: {n:,}"

@@ -4,6 +4,7 @@ import multiprocessing
 import re
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 from timeit import repeat
@@ -31,9 +32,11 @@ def timed(repeats: int, set_up: Callable[..., Any], *arguments: Any, count: bool
 
 def _measure(repeats: int, set_up: Callable[..., Any], arguments: Any, count: bool) -> dict[str, Any]:
     work = set_up(*arguments)
-    if repeats < 3:  # a median of three or more passes over the first one's warming up
-        work()
-    seconds = [round(one, 5) for one in repeat(work, "import gc; gc.enable()", repeat=repeats, number=1)]
+    measure = partial(repeat, work, "import gc; gc.enable()", repeat=repeats, number=1)
+    seconds = measure()
+    if repeats < 3 and seconds[0] < 2:  # warming up hardly shows in a long pass, or in a median of three
+        seconds = measure()
+    seconds = [round(one, 5) for one in seconds]
     status = Path("/proc/self/status")  # Linux only. `getrusage` would count the parent's memory
     peak = re.search(r"VmHWM:\s*(\d+) kB", status.read_text()) if status.exists() else None
     found = {

@@ -137,8 +137,7 @@ class Backbone(nn.Module):
         if not self.frozen:
             return
         self.reserve = self.reserve or free_memory(self.device) // 2
-        chunks = list(self.stack.chunks(sequences))
-        for chunk in track(chunks, "caching the frozen layers, pass", len(chunks)):
+        for chunk in track(list(self.stack.chunks(sequences)), "caching the frozen layers, pass"):
             if free_memory(self.device) < self.reserve:
                 return
             with on_free_cores(), autocast(resolve_precision(self.precision, self.device), self.device):

@@ -17,6 +17,7 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 from dmon_kit.training.backbone.int8 import Int8Linear
 from dmon_kit.training.backbone.stack import Chunk, Stack, first_position
 from dmon_kit.training.backbone.tokens import Tokens
+from dmon_kit.training.kernels import onednn_is_faster
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "camembert")  # they share the layout of a layer
 TOKENS = 1024  # in one pass, which bounds its memory
@@ -94,7 +95,7 @@ def _outputs_of(_weights: tuple[bytes, ...]) -> dict[tuple[object, ...], Tensor]
 def _run_layers(layers: Iterable[Any], x: Tensor, lengths: list[int]) -> Tensor:
     """Pass x (tokens, d), which holds sequences of these `lengths`, through `layers`."""
     tokens = len(x)
-    if filling := -tokens % STEP:
+    if (torch.is_autocast_enabled("cpu") or onednn_is_faster()) and (filling := -tokens % STEP):
         x, lengths = pad(x, (0, 0, 0, filling)), [*lengths, filling]
     for layer in layers:
         x = _feed_forward(layer, _attend(layer.attention.self, x, lengths), x)
