@@ -10,7 +10,7 @@ baselines.import_all()  # those import DMON and the segmenters
 
 def find_system(name: str) -> type[BuiltIn]:
     if name not in SYSTEMS:
-        raise unknown("system", name, SYSTEMS)
+        raise unknown("system", name, sorted(SYSTEMS))
     return SYSTEMS[name]
 
 

@@ -41,7 +41,7 @@ def build(kind, name, train, types=(), profile="paper", **changes):
     """Return the untrained network of the system `name`, with the published settings but for `changes`."""
     run = make_run("sample", profile, name, device="cpu", **changes)
     system = run.build(run, LABELS)
-    system.types = types
+    system.types, system.facts = types, {}
     return kind(system, train)
 
 

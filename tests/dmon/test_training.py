@@ -110,7 +110,12 @@ def test_a_saved_model_needs_no_backbone_and_predicts_what_was_recorded(tiny, sa
     assert dk.score(docs, model.predict_many(docs)) == run.metrics["test"]
     assert run.metrics["test"]["link_f1"] > 0
     assert model.threshold == run.record.found["threshold"]
-    assert {file.suffix for file in (tmp_path / "model").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
+    assert {file.suffix for file in (tmp_path / "model").rglob("*.*")} <= {
+        ".json",
+        ".md",
+        ".safetensors",
+        ".txt",
+    }
 
 
 @pytest.mark.parametrize(

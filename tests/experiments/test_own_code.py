@@ -122,7 +122,12 @@ def test_an_edit_that_breaks_the_tower_never_returns_the_old_run(study, ending, 
 def test_a_saved_model_needs_its_class_again(tiny, sample, tmp_path, caplog, part, source, name):
     run = dk.train("sample", "demo", system="dmon", limit=4, **tiny, **{part: cell(source)[name]})
     run.model.save(tmp_path / "model")
-    assert {file.suffix for file in (tmp_path / "model").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
+    assert {file.suffix for file in (tmp_path / "model").rglob("*.*")} <= {
+        ".json",
+        ".md",
+        ".safetensors",
+        ".txt",
+    }
     with pytest.raises(dk.InputError, match=rf"dk.load\(folder, {part}={name}\)"):
         dk.load(tmp_path / "model")
     doc = sample.splits["test"][0]

@@ -1,6 +1,5 @@
 import json
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -107,27 +106,31 @@ def test_the_id_follows_settings_data_and_revision(sample, monkeypatch):
 # longer describe the code: raise RelationSettings.revision, and pin the new numbers under it.
 PINNED = {
     1: {
-        "pair": [1.1801, 1.0397],
-        "unit": [1.0066, 0.8149],
-        "document": [1.1886, 1.0225],
-        "document, plain": [1.0650, 0.9638],
-        "context": [1.0127, 0.7898],
-        "biaffine": [1.0667, 0.5273],
+        "pair": [1.1765, 1.0409],
+        "unit": [0.9875, 0.7872],
+        "document": [1.1978, 1.0278],
+        "document, plain": [1.0573, 0.9627],
+        "context": [0.9933, 0.7721],
+        "biaffine": [1.077, 0.5607],
     }
 }
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors draw other dropout masks")
 @pytest.mark.skipif(version("transformers") < "5", reason="the numbers are those of transformers 5")
 @pytest.mark.parametrize("case", PINNED[1])
-def test_results_change_only_with_the_revision(tiny, case):
+def test_results_change_only_with_the_revision(tiny, case, monkeypatch):
+    """Without dropout, whose masks differ between processors and kernels as they do between seeds."""
+    from torch import nn
+
+    init = nn.Dropout.__init__
+    monkeypatch.setattr(nn.Dropout, "__init__", lambda self, *_, **__: init(self, 0.0))
     encoder, _, plain = case.partition(", ")
     changes = {"encoder": encoder, "window": 4, "position": "offset", "frozen_layers": int(encoder == "unit")}
     if plain:
         changes |= {"margin": None, "layout": None, "backbone_learning_rate": 8e-5}
     run = dk.train("sample", "cpu", system="dmon", limit=10, device="cpu", **tiny | changes)
     losses = [point["loss"] for point in run.record.curve]
-    assert losses == pytest.approx(PINNED[RelationSettings.revision][case], abs=0.003)
+    assert losses == pytest.approx(PINNED[RelationSettings.revision][case], abs=0.001)
 
 
 def test_a_search_never_scores_a_test_split(tiny, results):

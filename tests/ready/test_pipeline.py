@@ -116,7 +116,7 @@ def test_wrong_arguments_are_named(folders, tiny_run):
         mine(TEXT.encode(), model=model)
     with pytest.raises(dk.InputError, match="character 4 is not valid Unicode"):
         mine("Cars\udcff pollute.", model=model)
-    with pytest.raises(dk.InputError, match=r"Did you mean 'segmenter'\? Choose from: dmon, .*, segmenter"):
+    with pytest.raises(dk.InputError, match=r"Did you mean 'segmenter'\? Choose from: .*dmon, .*segmenter"):
         dk.train("sample", "demo", system="segmentor")
 
 

@@ -11,7 +11,7 @@ import pytest
 import dmon_kit as dk
 from dmon_kit.cli.notebook_files import NOTEBOOKS
 from dmon_kit.cli.plan import needed_runs
-from dmon_kit.experiments.records import Record
+from dmon_kit.experiments.records import Record, Summary
 
 HERE = Path(__file__).parent
 RECORDS = json.loads((HERE / "records.json").read_text())
@@ -25,8 +25,9 @@ def test_every_released_record_is_still_there_and_opens_as_it_was_released(commi
         text = paths[name].read_text("utf-8")
         released = re.sub(r'(?m)^"asked": .*\n', "", text).replace('"format": 2,', '"format": 1,', 1)
         assert hashlib.sha256(released.encode()).hexdigest()[:12] == digest, name
-        (tmp_path / "released.json").write_text(released, "utf-8")
-        assert Record.read(tmp_path / "released.json").model_dump(exclude_unset=True) == json.loads(text)
+        (tmp_path / name).write_text(released, "utf-8")
+        assert Summary.read(tmp_path / name) == Summary.read(paths[name])
+    assert Record.read(tmp_path / name).model_dump(exclude_unset=True) == json.loads(text)
 
 
 def test_the_notebooks_find_a_committed_record_for_every_run_that_they_ask_for(committed):

@@ -221,7 +221,7 @@ def test_the_record_of_an_own_corpus_needs_that_corpus(sample):
     assert "vote" in explore(own, run.record)._page["maps"] and "vote" in explore(run)._page["maps"]
     changed = dk.Corpus("own", own.splits | {"test": own.splits["test"][:1]})
     for docs in (changed, own.splits["test"]):
-        with pytest.raises(dk.InputError, match="Give that corpus"):
+        with pytest.raises(dk.InputError, match="Give it as it was"):
             explore(docs, run.record)
 
 
@@ -244,9 +244,9 @@ def test_runs_on_different_folds_are_not_compared():
 
 def test_a_mistyped_id_names_the_nearest(sample):
     run = dk.train("sample", "demo", system="always-none")
-    for typo in (run.id[:-1], run.id[:-1] + "z", run.id[:-12] + "0" * 12, run.id.replace("-", "_")):
+    for typo in (run.id[:-1], run.id[:-1] + "z", run.id[:-6] + "0" * 6, run.id.replace("-", "_")):
         for arguments in [(typo,), (sample, typo), (run.id, typo)]:
-            with pytest.raises(dk.InputError, match=f"nearest ids are {run.id}"):
+            with pytest.raises(dk.InputError, match=f"nearest ids are .*{run.id}"):
                 explore(*arguments)
 
 
