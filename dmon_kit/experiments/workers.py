@@ -6,11 +6,13 @@ import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import redirect_stderr, redirect_stdout
-from multiprocessing import current_process
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import cloudpickle
+from filelock import FileLock, Timeout
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.hashing import Hasher
@@ -100,7 +102,8 @@ def _side_by_side(runs: Sequence[Run], workers: int) -> Iterator[str]:
         workers, return_as="generator_unordered", pre_dispatch=workers, batch_size=1, idle_worker_timeout=1
     )
     try:
-        yield from pool(delayed(_logged)(_packed(run)) for run in _free_ones_first(runs))
+        with TemporaryDirectory() as numbers:
+            yield from pool(delayed(_logged)(_packed(run), numbers) for run in _free_ones_first(runs))
     except BrokenExecutor:
         raise InputError(
             "A worker was killed, perhaps for want of memory. Run again with fewer workers: finished runs "
@@ -123,13 +126,18 @@ def _packed(run: Run) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _logged(packed: bytes) -> str:
+def _logged(packed: bytes, numbers: str) -> str:
+    """Take the first worker's number that is free, which chooses a GPU, and log to a file."""
     run = cloudpickle.loads(packed)
-    os.environ[WORKER] = current_process().name.rpartition("-")[2]
     log = run.folder / "work" / f"{run.id}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("a", 1, "utf-8") as stream, redirect_stdout(stream), redirect_stderr(stream):
-        return _attempt(run)
+    number = 0
+    while True:
+        with suppress(Timeout), FileLock(Path(numbers, str(number)), timeout=0):
+            os.environ[WORKER] = str(number)
+            with log.open("a", 1, "utf-8") as stream, redirect_stdout(stream), redirect_stderr(stream):
+                return _attempt(run)
+        number += 1
 
 
 def _in_a_worker(packed: bytes) -> str:

@@ -94,6 +94,8 @@ def test_each_worker_has_a_number_of_its_own(tmp_path):
     class Reporter:
         def fit(self, train, dev, seed):
             (tmp_path / f"worker-{os.environ['DMON_WORKER']}").touch()
+            for _ in range(600):  # until both are at work
+                time.sleep(0.1 * (len(list(tmp_path.glob("worker-*"))) < 2))
 
         def predict(self, doc):
             return doc
