@@ -22,6 +22,7 @@ dependencies:
   - papermill
   - platformdirs
   - pooch
+  - psutil
   - pydantic
   - pysbd
   - python-graphviz

@@ -45,7 +45,7 @@ def test_the_wheel_runs_the_demo(tmp_path):
     expected += [f"figures/{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")]
     assert [name for name in [*expected, "REPORT.md"] if not (demo / name).is_file()] == []
     assert "not run" not in (demo / "tables/table4.md").read_text("utf-8")
-    assert len(list(demo.glob("notebooks/*.ipynb"))) == 13
+    assert len(list(demo.glob("notebooks/*.ipynb"))) == 14
     cells = nbformat.read(demo / "notebooks/09_explore.ipynb", 4).cells
     shown = {kind for cell in cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
     assert {"application/vnd.jupyter.widget-view+json", "image/png"} <= shown

@@ -22,6 +22,7 @@ from dmon_kit.segmentation.settings import SOURCES, Embedding, TaggerSettings
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Tokens, in_windows
 from dmon_kit.training.hardware import find_device
+from dmon_kit.training.resources import on_free_cores
 from dmon_kit.training.system import Run
 
 Sentences = list[list[str]]
@@ -43,7 +44,7 @@ def embed(texts: Sequence[str], embedding: Embedding, run: Run) -> list[Tensor]:
             vocabulary = {word for text in missing.values() for sentence in text for word in sentence}
             parts = _embedders(embedding, run, vocabulary)
             for file, sentences in track(missing.items(), "texts embedded", len(missing)):
-                with staged(file, overwrite=True) as draft:
+                with on_free_cores(), staged(file, overwrite=True) as draft:
                     np.save(draft, torch.cat([part(sentences).half().cpu() for part in parts], 1).numpy())
     try:
         return [torch.from_numpy(np.load(files[text])) for text in texts]

@@ -21,6 +21,7 @@ from dmon_kit.data.words import (
 from dmon_kit.segmentation.settings import SegmenterSettings
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Text, in_windows
+from dmon_kit.training.resources import on_free_cores
 from dmon_kit.training.saving import Savable
 
 STEPS = 10  # a place in the text or in a paragraph is told in tenths
@@ -102,6 +103,7 @@ class Segmenter(Savable):
         self.network = SegmenterNetwork(backbone, settings).eval()
 
     @torch.no_grad()
+    @on_free_cores()
     def predict(self, text: str | Document) -> Document:
         """Return a document with predicted units in place of any that it had, and no links."""
         doc, network = as_document(text), self.network.eval()

@@ -100,8 +100,10 @@ class TaggerSystem(WithTrials[TaggerSettings], SavedWhole[TaggerSettings]):
         return next(self.predict_many([as_document(doc)]))
 
     def predict_many(self, docs: Iterable[Document]) -> Iterator[Document]:
-        docs, tagger = list(docs), self.network
-        tags = {text: tagger.decode(tagger([vectors])[0]) for text, vectors in self._vectors(docs).items()}
+        from dmon_kit.training.resources import on_free_cores
+
+        docs, tagger = list(docs), on_free_cores()(self.network.forward)
+        tags = {text: self.network.decode(tagger([x])[0]) for text, x in self._vectors(docs).items()}
         return (tagged(doc, tags.get(doc.text, np.zeros(0, int))) for doc in docs)
 
     def _vectors(self, docs: Sequence[Document]) -> dict[str, Any]:

@@ -16,6 +16,12 @@ CALLS = {
     "busy": "Epoch, default threads, one busy program",
     "busy_one_thread": "Epoch, one thread, one busy program",
 }
+WAITS = {
+    "import": "Starting Python and importing the kit",
+    "score": "`dk.score` on a file of links for SciDTB's test split",
+    "outcomes": "`dk.outcomes` for ten runs on SciDTB",
+    "compare": "`dk.compare` for three seeds a side on SciDTB",
+}
 PROGRAMS = {
     "importing": "Starting Python and importing transformers",
     "importing_a_model_class": "Starting Python and importing `BertModel`",
@@ -91,6 +97,7 @@ def tables(benchmark: dict[str, Any]) -> dict[str, str]:
         waits[f"Redrawing every table and figure from {redraw['records']} records"] = (
             f"{redraw['seconds']:.0f} s"
         )
+        waits |= {work: f"{redraw[name]:.2f} s" for name, work in WAITS.items() if name in redraw}
     if explorer := benchmark.get("explorer"):
         times = f"{explorer['median_ms']:.1f} ms (at worst {explorer['worst_ms']:.1f} ms)"
         waits[f"Turning to a document in the explorer, median of {explorer['documents']}"] = times

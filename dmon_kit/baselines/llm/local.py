@@ -16,6 +16,7 @@ from dmon_kit.baselines.llm.replies import CUT_OFF, EMPTY, TOO_LONG, Reply, Repl
 from dmon_kit.common.progress import track
 from dmon_kit.training.backbone.hub import fetching, quiet_hub, tokenizer_of, with_weights
 from dmon_kit.training.hardware import find_device
+from dmon_kit.training.resources import on_free_cores
 
 Ids = list[int]
 
@@ -62,6 +63,7 @@ class LocalModel:
         turns = (turn["content"] + ("\n" if turn["role"] == "user" else "\n\n") for turn in messages)
         return self.tokenizer.encode("".join(turns), verbose=False)
 
+    @on_free_cores()
     def _write(self, prompts: list[Ids], questions: list[Question]) -> list[Reply]:
         """Reply in free text, with the library's greedy decoding."""
         rows = [torch.tensor(prompt, device=self.model.device) for prompt in prompts]
@@ -79,6 +81,7 @@ class LocalModel:
             replies.append(Reply(text, failure, tokens=len(prompt + tokens)))
         return replies
 
+    @on_free_cores()
     def _choose(self, prompts: list[Ids], questions: list[Question]) -> list[Reply]:
         """Reply with the choice that greedy decoding reaches, or with their likelihoods as a JSON list."""
         choices, end, replies = questions[0].choices, self.tokenizer.eos_token_id, []

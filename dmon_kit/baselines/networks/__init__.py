@@ -22,6 +22,7 @@ from dmon_kit.training import loop
 from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.tokens import Tokens
 from dmon_kit.training.hardware import find_device
+from dmon_kit.training.resources import on_free_cores
 
 
 class Example(NamedTuple):
@@ -70,6 +71,7 @@ class Network(nn.Module, ABC):
         ]
 
     @torch.no_grad()
+    @on_free_cores()
     def answer(self, inputs: Any) -> tuple[Any, ...]:
         """Return the `probabilities` as arrays."""
         return tuple(p if p is None else p.float().cpu().numpy() for p in self.eval().probabilities(inputs))

@@ -77,12 +77,13 @@ class Benchmark:
         changes = {"backbone": absolute(self.backbone), "frozen_layers": 1} if self.backbone else {}
         jobs: dict[str, Fields] = {"models": {"corpus": self.corpus, **changes}, "threads": changes}
         seconds: Fields = {"other": {}, "this": {}}
-        with workloads.copy_of_records(self.other / "results") as records:
-            jobs["results"] = {"folder": records}
-            for job, arguments in jobs.items():
-                for side, checkout in checkouts.items():
-                    seconds[side] |= _call_in(checkout, job, repeats=self.repeats, **arguments)
-            about = {"corpus": self.corpus, "records": len(list(Path(records).glob("cpu/runs/*.json")))}
+        for job, arguments in jobs.items():
+            for side, checkout in checkouts.items():
+                seconds[side] |= _call_in(checkout, job, repeats=self.repeats, **arguments)
+        for side, checkout in checkouts.items():  # each reads its own records, in its own format
+            with workloads.copy_of_records(checkout / "results") as records:
+                seconds[side] |= _call_in(checkout, "results", repeats=1, folder=records)
+                about = {"corpus": self.corpus, "records": len(list(Path(records).glob("cpu/runs/*.json")))}
         ratios = {name: round(seconds["other"][name] / this, 2) for name, this in seconds["this"].items()}
         return {"against": about | {"seconds": seconds, "speedup": ratios, "hardware": _hardware()}}
 
@@ -110,7 +111,11 @@ class Benchmark:
         for saved in sorted(self.results.glob("cpu/models/*/record.json")):
             record = Record.read(saved)
             name, protocol = record.config["corpus"], record.config["protocol"]
-            if record.task != "relations" or name not in NAMES or not available(name, protocol):
+            if (
+                not (record.curve and "encoder" in record.config)
+                or name not in NAMES
+                or not available(name, protocol)
+            ):
                 continue
             corpus = load_corpus(name, protocol=protocol)
             if corpus.fingerprint != record.data:  # a user's own corpus of the same name
@@ -164,6 +169,9 @@ class Benchmark:
         if not any(self.results.glob("cpu/runs/abstrct-dmon-*.json")):  # as outside a clone
             return {}
         found = {"seconds": timed(1, workloads.redraw, self.results)["seconds"], "hardware": _hardware()}
+        found["import"] = timed(self.repeats, workloads.program, "import dmon_kit")["seconds"]
+        for name in ("score", "outcomes", "compare") if available("scidtb") else ():
+            found[name] = timed(1, workloads.analysis, name, self.results)["seconds"]
         return {"redraw": found | {"records": len(list(self.results.glob("cpu/*/*.json")))}}
 
     @cached_property

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+import dmon_kit as dk
 from dmon_kit.cli.benchmark import plain
 from dmon_kit.data.document import Document, Unit, labels_of, types_of
 from dmon_kit.data.formats import iter_documents, read
@@ -121,6 +122,20 @@ def redraw(results: Path) -> Work:
     folder = copy_of_records(results)
     command = [sys.executable, "-m", "dmon_kit.cli", "reproduce", "--profile=cpu", "--no-train", "--results"]
     return lambda: subprocess.run([*command, folder.name], check=True, capture_output=True)
+
+
+def analysis(name: str, results: Path) -> Work:
+    """On SciDTB: scoring a file of links, listing the outcomes of ten runs, or comparing two windows."""
+    folder, test = tempfile.TemporaryDirectory(), dk.load_corpus("scidtb").splits["test"]
+    runs = dk.Study(profile="cpu", corpus="scidtb", train=False, results=results).sweep(window=[3, 5, 9, 13])
+    rows = runs[runs.split == "test"]
+    links = dk.outcomes(rows[:1]).query("predicted != 'none'").rename(columns={"predicted": "label"})
+    links[["document", "source", "target", "label"]].to_csv(Path(folder.name, "links.csv"), index=False)
+    return {
+        "score": lambda: dk.score(test, Path(folder.name, "links.csv")),
+        "outcomes": lambda: dk.outcomes(rows[:10]),
+        "compare": lambda: dk.compare(rows[rows.window == 13], rows[rows.window == 3]),
+    }[name]
 
 
 def program(code: str) -> Work:
