@@ -13,7 +13,15 @@ from contextlib import suppress
 from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import (
+    CellType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -24,7 +32,8 @@ _NOTES = {
     *("__pydantic_core_schema__", "__pydantic_parent_namespace__", "__pydantic_serializer__"),
     *("__pydantic_setattr_handlers__", "__pydantic_validator__", "__warningregistry__"),
 }
-_WITHOUT_CONTENT = (type(threading.Lock()), type(threading.RLock()), WeakKeyDictionary)  # the last: a cache
+# Locks, the caches that libraries keep in weak dictionaries, and the slots of a class that is written in C.
+_WITHOUT_CONTENT = (type(threading.Lock()), type(threading.RLock()), WeakKeyDictionary, GetSetDescriptorType)
 _CALLS_BY_NAME = ("eval", "exec", "globals", "__import__")  # these reach code that no one can list
 
 
@@ -37,7 +46,7 @@ class Hasher:
 
     def __init__(self) -> None:
         self.known: dict[int, tuple[Any, str]] = {}  # holding each value keeps its id from being reused
-        self.unknown: list[str] = []  # what may change without changing the hash, in words
+        self.unknown: set[str] = set()  # what may change without changing the hash, in words
         self.texts: set[str] = set()  # some may name files
         self.modules: set[str] = set()  # the user's own
 
@@ -64,7 +73,7 @@ class Hasher:
                 return sorted(map(self.digest, value))
             case ModuleType():
                 return [value.__name__, self.library(value.__name__) or _members(value)]
-            case type() if library := self.library(value.__module__):
+            case type() if library := self.library(_module_of(value)):
                 return [value.__qualname__, library]
             case type():
                 return [value.__name__, type(value), value.__bases__, _members(value)]
@@ -102,12 +111,12 @@ class Hasher:
     def state(self, value: Any) -> list[Any]:
         """Return what pickle would keep of an object, and what it might leave out of a user's own."""
         attributes = getattr(value, "__dict__", {})
-        own = not is_library(type(value).__module__)
+        own = not is_library(_module_of(type(value)))
         try:
             reduce = copyreg.dispatch_table.get(type(value))
             reduced = reduce(value) if reduce else value.__reduce_ex__(4)
         except Exception:
-            self.unknown.append(f"it holds a {type(value).__name__}, whose contents cannot be compared")
+            self.unknown.add(f"it holds a {type(value).__name__}, whose contents cannot be compared")
             return []
         if isinstance(reduced, str):  # it is known by a name, as a function behind functools.cache is
             return [reduced, attributes.get("__wrapped__")]
@@ -123,7 +132,7 @@ class Hasher:
             name = step.argval
             is_global = step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
             if (is_global and name in _CALLS_BY_NAME) or name == "import_module":
-                self.unknown.append(f"it calls {name}, which may reach any code")
+                self.unknown.add(f"it calls {name}, which may reach any code")
             elif is_global and name in namespace:
                 yield name, namespace[name]
             elif step.opname == "IMPORT_NAME":
@@ -177,6 +186,11 @@ _distributions = cache(metadata.packages_distributions)
 def _is_a_librarys_own(function: FunctionType) -> bool:
     """Whether a library has this function under its name, be it behind one of its own decorators."""
     return is_library(function.__module__ or "") and "<locals>" not in function.__qualname__
+
+
+def _module_of(kind: type) -> str:
+    """A type that is written in C, such as that of Cython's functions, may have no name there."""
+    return kind.__module__ if isinstance(kind.__module__, str) else "builtins"
 
 
 def _members(holder: type | ModuleType) -> dict[str, Any]:

@@ -14,10 +14,11 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from dmon_kit.common.files import as_path
 from dmon_kit.common.hashing import Hasher, digest_of_path, is_library
 from dmon_kit.common.own_code import OwnCode
 
-_READS = ("open", "os.listdir", "os.scandir", "sqlite3.connect")  # Python's audit events
+_FILES = ("open", "os.mkdir", "os.listdir", "os.scandir", "sqlite3.connect")  # Python's audit events
 _OUTSIDE = {
     "socket.connect": "asks a server",
     "subprocess.Popen": "runs a program",
@@ -36,7 +37,7 @@ def up_to_date(code: OwnCode, folder: Path, *, strict: bool = True) -> OwnCode:
         what, digest = json.loads(line)
         if digest is None and strict:
             return up_to_date(code.again(what), folder)
-        if digest and digest != digest_of_path(Path(what)):
+        if digest and digest != digest_of_path(as_path(what)):
             return up_to_date(code.again(f"{what} has changed"), folder)
     return code
 
@@ -49,7 +50,7 @@ def watching(codes: Sequence[OwnCode], folder: Path) -> Iterator[None]:
         return
     hasher, watch = Hasher(), _Watch([_ledger(code, folder) for code in codes])
     hasher.digest([code.value for code in codes])
-    for reason in hasher.unknown:
+    for reason in sorted(hasher.unknown):
         watch.note(reason, None)
     # Compiled code opens files unseen, so those that the user's code names count too, unless it writes them.
     named = {text: digest_of_path(Path(text)) for text in hasher.texts if os.path.isfile(text)}  # noqa: PTH113
@@ -70,32 +71,38 @@ class _Watch:
         self.seen: set[str] = set()
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self.listening or (event not in _READS and event not in _OUTSIDE):
+        if not self.listening or (event not in _FILES and event not in _OUTSIDE):
             return
         self.listening = False  # this opens files itself
         try:
             if (libraries := _libraries_below_the_user(sys._getframe(1))) is None:
                 return
-            if event in _READS:
-                self.opened(arguments[0], flags=arguments[2] if event == "open" else 0)
+            if event in _FILES:
+                writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT)
+                made = event == "os.mkdir" and not os.path.exists(arguments[0])  # noqa: PTH110
+                if event != "os.mkdir" or made:
+                    self.opened(arguments[0], reads=not (writes or made))
             # The hub's files are noted as they are read, and libraries run programs to count the cores.
             elif "huggingface_hub" not in libraries and (event == "socket.connect" or not libraries):
                 self.note(f"it {_OUTSIDE[event]}, whose answers may change", None)
         finally:
             self.listening = True
 
-    def opened(self, target: Any, flags: int) -> None:
+    def opened(self, target: Any, *, reads: bool) -> None:
         name = "" if isinstance(target, int) else os.fsdecode(target or ".")
         if not name or name in self.seen or str(Path(name).absolute()).startswith(_NOT_THE_USERS):
             return
         self.seen.add(name)
-        if not flags & (os.O_WRONLY | os.O_CREAT):  # what the run writes is none of its inputs
-            path = Path(name)
+        path = Path(name)
+        # What the run writes is none of its inputs, and neither is the hub's key.
+        if reads and path.name != "token":
             for file in path.parent.glob("*") if path.name == "config.json" else [path]:  # a model's folder
                 self.note(str(file), digest_of_path(file))
 
     def note(self, what: str, digest: str | None) -> None:
         """Write at once, since a run that is killed leaves a checkpoint that depends on this too."""
+        if Path(what).is_relative_to(Path.home()):  # a ledger travels with the records, and names no user
+            what = f"~/{Path(what).relative_to(Path.home()).as_posix()}"
         for ledger in self.ledgers:
             ledger.parent.mkdir(parents=True, exist_ok=True)
             with ledger.open("a", encoding="utf-8") as stream:

@@ -37,6 +37,14 @@ ROUTES = {
         "@functools.singledispatch\ndef f(x): return 0\nf.register(str, lambda x: X)",
         "f('')",
     ),
+    "a generator of numbers": (
+        "import numpy; R = numpy.random.default_rng(0); R.spawn(X)",
+        "R.bit_generator.seed_seq.n_children_spawned",
+    ),
+    "a file at home": (
+        "os.environ['HOME'] = os.getcwd(); pathlib.Path('s').write_text('X')",
+        "(pathlib.Path.home() / chr(115)).read_text()",
+    ),
     "a cached function": ("@functools.cache\ndef f(): return X", "f()"),
     "a dunder attribute": ("class C:\n    __step__ = X", "C.__step__"),
     "state that pickle leaves out": (
@@ -65,6 +73,7 @@ UNKNOWABLE = {
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DMON_TEST_STEP", "")
+    monkeypatch.setenv("HOME", os.environ["HOME"])  # so that it is put back
 
 
 def cell(route, step):
@@ -93,7 +102,10 @@ def test_what_cannot_be_known_to_be_the_same_trains_again_and_says_why(reason, c
 
 
 def test_a_file_that_the_code_writes_is_no_input(tmp_path):
-    route = ("", "print('fitted', file=open('log.txt', 'a')) or 1")
+    route = (
+        "import tempfile",
+        "print('fitted', file=open('log.txt', 'a')) or shutil.rmtree(tempfile.mkdtemp()) or 1",
+    )
     runs = [dk.train("sample", "demo", system=cell(route, 1)["Mine"]) for _ in range(2)]
     assert (runs[0].id, (tmp_path / "log.txt").read_text()) == (runs[1].id, "fitted\n")
 
