@@ -60,6 +60,16 @@ def test_papermill_changes_what_is_varied(tiny, tmp_path, results):
 
 
 @pytest.mark.slow
+def test_training_one_model_leaves_it_behind_even_if_its_record_exists(tiny, tmp_path, results):
+    settings = tiny | {"limit": 3, "encoder": "unit"}
+    (run,) = dk.Study(settings=settings).runs("dmon")
+    assert not run.finish().model_folder.exists()
+    done = papermill("02_train", tmp_path, settings=json.dumps(settings))
+    assert done.returncode == 0, done.stderr
+    assert dk.load(run.model_folder).labels == ["none", "attack", "support"]
+
+
+@pytest.mark.slow
 def test_a_setting_replaces_the_default_encoder_of_one_run(tiny, results):
     options = [f"--set={name}={value}" for name, value in (tiny | {"encoder": "unit"}).items()]
     subprocess.run([sys.executable, "-m", "dmon_kit.cli", "reproduce", "02", *options], check=True)
