@@ -14,7 +14,7 @@ from dmon_kit.common.settings import Values
 from dmon_kit.experiments.labels import label
 from dmon_kit.experiments.records import Summary, read_summary
 from dmon_kit.experiments.runs import Run
-from dmon_kit.experiments.studies import Study, planning
+from dmon_kit.experiments.studies import Study, Sweeps, planning
 
 _SWEEPS = {"sweep", "further"}
 # The calls that a grid is built with. None of them writes.
@@ -64,10 +64,14 @@ def plan(notebooks: Sequence[Path], study: Study) -> str:
 
 
 def needed_runs(path: Path, study: Study) -> tuple[list[Run], list[str]]:
-    """Return the runs that a notebook asks for, and any sweep whose runs cannot be told without running it.
+    """Return the runs that a notebook asks for, and any sweep that cannot be told without running it."""
+    sweeps, unplanned = sweeps_of(path, study)
+    runs = [one for _, runs in sweeps for run in runs for one in (run, *run.needs)]
+    return sorted(runs, key=lambda run: run.settings.seed), unplanned
 
-    The grids stand in its cells. So of those, the statements are executed that are known to write nothing.
-    """
+
+def sweeps_of(path: Path, study: Study) -> tuple[Sweeps, list[str]]:
+    """The grids stand in a notebook's cells, of which those statements are executed that write nothing."""
     cells = [] if path.stem in TUTORIALS else code_cells(path)
     names: Values = {"__name__": "__main__"}
     unplanned: list[str] = []
@@ -77,8 +81,7 @@ def needed_runs(path: Path, study: Study) -> tuple[list[Run], list[str]]:
             unplanned += _walk(statements, names)
             if "parameters" in cell.metadata.get("tags", []):
                 names |= parameters_for(path, study)
-    runs = [one for run in planned for one in (run, *run.needs)]
-    return sorted(runs, key=lambda run: run.settings.seed), unplanned
+    return planned, unplanned
 
 
 def estimate(run: Run, records: Sequence[Summary]) -> float | None:

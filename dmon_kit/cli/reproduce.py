@@ -18,7 +18,7 @@ from jupyter_client.manager import KernelManager
 from jupyter_core.utils import run_sync
 
 from dmon_kit.cli.notebook_files import NOTEBOOKS, parameters_for
-from dmon_kit.cli.plan import needed_runs
+from dmon_kit.cli.plan import sweeps_of
 from dmon_kit.common.errors import InputError
 from dmon_kit.common.files import LAB_FOLDER, staged
 from dmon_kit.common.progress import say
@@ -41,8 +41,9 @@ def reproduce(notebooks: Sequence[Path], study: Study) -> None:
             say(f"{path.stem} ..." if path.parent == NOTEBOOKS else f"{path} ...")
             started, parameters = time.monotonic(), parameters_for(path, study)
             try:
-                if study.train:  # a missing corpus, model or package is better known before the first run
-                    check_all(needed_runs(path, study)[0], accept_terms=study.accept_terms)
+                # A missing corpus, model or package is better known before the notebook's first run.
+                for own, runs in sweeps_of(path, study)[0] if study.train else ():
+                    check_all(runs if own.train else [], accept_terms=own.accept_terms)
                 papermill.execute_notebook(
                     path, outputs / path.name, parameters, stdout_file=sys.stdout, **options
                 )

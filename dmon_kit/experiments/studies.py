@@ -33,13 +33,14 @@ from dmon_kit.experiments.workers import check_all, finish_all
 log = logging.getLogger(__name__)
 
 _SCOPE = ("protocol", "limit", "search")  # a study's `settings` may hold these for every system
-_planned: ContextVar[list[Run] | None] = ContextVar("planned", default=None)
+Sweeps = list[tuple["Study", list[Run]]]
+_planned: ContextVar[Sweeps | None] = ContextVar("planned", default=None)
 
 
 @contextmanager
-def planning() -> Iterator[list[Run]]:
+def planning() -> Iterator[Sweeps]:
     """Let sweeps train nothing, and only list each run that they need."""
-    planned: list[Run] = []
+    planned: Sweeps = []
     token = _planned.set(planned)
     try:
         yield planned
@@ -121,7 +122,7 @@ class Study(Parameters):
         for run in runs:
             run.keep_model |= keep_models
         if train is not False and (planned := _planned.get()) is not None:
-            planned += runs
+            planned.append((self, runs))
         elif train is not False and self.train:
             check_all(runs, accept_terms=self.accept_terms)
             finish_all(runs, self.workers, self.slurm)

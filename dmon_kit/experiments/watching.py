@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -25,6 +26,7 @@ _OUTSIDE = {
     "os.system": "runs a program",
 }
 _NOT_THE_USERS = (sys.prefix, sys.base_prefix, "/proc/", "/sys/", "/dev/", "/etc/")
+_watches: list["_Watch"] = []  # of the runs in progress
 
 
 def up_to_date(code: OwnCode, folder: Path, *, strict: bool = True) -> OwnCode:
@@ -54,15 +56,28 @@ def watching(codes: Sequence[OwnCode], folder: Path) -> Iterator[None]:
         watch.note(reason, None)
     # Compiled code opens files unseen, so those that the user's code names count too, unless it writes them.
     named = {text: digest_of_path(Path(text)) for text in hasher.texts if os.path.isfile(text)}  # noqa: PTH113
-    sys.addaudithook(watch.hear)
+    _listen()
+    _watches.append(watch)
     try:
         yield
     finally:
-        watch.listening = False  # Python cannot remove a hook
+        _watches.remove(watch)
         for text in named.keys() - watch.seen:
             watch.note(text, named[text])
         for code in codes:
             code.after_run()
+
+
+@cache
+def _listen() -> None:
+    """Python cannot remove a hook, so all runs share one."""
+
+    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        if _watches and (event in _FILES or event in _OUTSIDE):
+            for watch in _watches:
+                watch.hear(event, arguments, sys._getframe(1))
+
+    sys.addaudithook(hear)
 
 
 class _Watch:
@@ -70,12 +85,12 @@ class _Watch:
         self.ledgers, self.listening = ledgers, True
         self.seen: set[str] = set()
 
-    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self.listening or (event not in _FILES and event not in _OUTSIDE):
+    def hear(self, event: str, arguments: tuple[Any, ...], caller: FrameType) -> None:
+        if not self.listening:
             return
         self.listening = False  # this opens files itself
         try:
-            if (libraries := _libraries_below_the_user(sys._getframe(1))) is None:
+            if (libraries := _libraries_below_the_user(caller)) is None:
                 return
             if event in _FILES:
                 writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT)

@@ -229,6 +229,17 @@ def test_a_dry_run_reads_the_users_copy_and_changes_nothing_on_disk(dmon, tmp_pa
     assert set(tmp_path.rglob("*")) == before
 
 
+@pytest.mark.slow
+def test_what_a_later_cell_lacks_stops_a_notebook_before_its_first_run(dmon, tmp_path, results):
+    notebook = nbformat.read(NOTEBOOKS / "05_window_size.ipynb", 4)
+    notebook.cells.append(
+        nbformat.v4.new_code_cell("study.sweep('bilstm', embedding='glove', glove='no.txt')")
+    )
+    nbformat.write(notebook, tmp_path / "mine.ipynb")
+    assert "There is no GloVe file" in dmon("reproduce", "mine.ipynb")[0]
+    assert not list(results.rglob("*.json"))
+
+
 def test_a_dry_run_gives_no_two_runs_one_name(dmon):
     printed = dmon("reproduce", "05", "--profile", "cpu", "--dry-run")[1]
     names = [line.rpartition(":")[0] for line in printed.splitlines() if line.startswith("  ")]
