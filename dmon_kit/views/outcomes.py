@@ -54,31 +54,24 @@ def outcomes(rows: pd.DataFrame, corpus: Corpus | None = None) -> pd.DataFrame:
 @styled
 def error_figure(links: pd.DataFrame) -> Plot:
     """Draw the recall and precision of `outcomes` by distance, direction, label and document length."""
-    plot = Plot(PAGE, 4.2)
+    plot, runs = Plot(PAGE, 5.5), links.groupby(["variant", "seed"]).ngroups
     length = pd.cut(links.units, [0, 5, 10, 20, float("inf")], labels=["1-5", "6-10", "11-20", "21+"])
     distance = links.distance.clip(upper=5).astype(str).replace("5", "5+")
-    panels = plot.subplots(2, 4, sharey=True, width_ratios=[5, 4, 5, 5])
-    for axes, (score, side) in zip(panels, {"Recall": "gold", "Precision": "predicted"}.items(), strict=True):
+    commonest = links.gold[links.gold != NONE].value_counts().index[:5]
+    panels = plot.subplots(4, 2, sharex=True, height_ratios=[5, 2, max(len(commonest), 2), 4])
+    for axes, (score, side) in zip(
+        panels.T, {"Recall": "gold", "Precision": "predicted"}.items(), strict=True
+    ):
         own = links[links[side] != NONE]
-        label = own[side].where(
-            own[side].isin(links.gold[links.gold != NONE].value_counts().index[:5]), "others"
-        )
-        groups = {
-            "Distance": distance,
-            "Direction": own.direction,
-            "Label": label,
-            "Units in the document": length,
-        }
-        for ax, (name, group) in zip(axes, groups.items(), strict=True):
+        label = own[side].where(own[side].isin(commonest), "others")
+        groups = {"Distance": distance, "Direction": own.direction, "Label": label, "Units": length}
+        for ax, (name, group) in zip(axes, groups.items(), strict=True) if len(own) else ():
             right = own.outcome.eq("correct").groupby([group, own.variant], observed=True).mean().unstack()
-            sizes = own.groupby(group, observed=True).size() / links.groupby(["variant", "seed"]).ngroups
-            right.index = [f"{value}\n({size:.3g})" for value, size in sizes.items()]
-            if len(right):
-                bars = 100 * right.reindex(columns=links.variant.unique())
-                bars.plot.bar(
-                    ax=ax, legend=False, width=0.8, rot=60 if sizes.size > 3 and name == "Label" else 0
-                )
-            ax.set(xlabel=name, ylabel=f"{score} (%)", ylim=(0, 100))
+            sizes = own.groupby(group, observed=True).size() / runs
+            right.index = [f"{value} ({size:,.0f})" for value, size in sizes.items()]
+            (100 * right.reindex(columns=links.variant.unique())).plot.barh(ax=ax, legend=False, width=0.8)
+            ax.set(xlabel=f"{score} (%)", ylabel=name, xlim=(0, 100), ylim=(len(right) - 0.5, -0.5))
+    plot.align_ylabels()
     plot.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     about = {name: ", ".join(map(str, links[name].unique())) for name in ("profile", "test_set", "seed")}
     plot.stamp(

@@ -61,7 +61,7 @@ def test_outcomes_add_up_to_the_scores(sample, folds):
         assert 100 * (own[own.gold != "none"].outcome != "missed").mean() == pytest.approx(row.link_recall)
     (ax, *_) = dk.views.error_figure(links).axes
     near = links.query("distance == 1 and gold != 'none' and variant == @links.variant[0]")
-    assert ax.patches[0].get_height() == pytest.approx(100 * (near.outcome == "correct").mean())
+    assert ax.patches[0].get_width() == pytest.approx(100 * (near.outcome == "correct").mean())
 
 
 def test_the_papers_model_finds_no_distant_link_on_cdcp(real_corpus, committed):
