@@ -44,12 +44,21 @@ def repeatable(device: torch.device) -> Iterator[None]:
     if device.type != "cuda" or torch.are_deterministic_algorithms_enabled():
         yield
         return
+    fills: Any = torch.utils.deterministic
+    filled, narrow = (
+        fills.fill_uninitialized_memory,
+        torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed(),
+    )
     torch.use_deterministic_algorithms(True, warn_only=True)
+    fills.fill_uninitialized_memory = False  # filling would take a third of a step's kernels
+    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)  # or attention would be widened to fp32
     try:
         with sdpa_kernel(SDPBackend.MATH):  # with warn_only, the fused kernels keep a gradient that varies
             yield
     finally:
         torch.use_deterministic_algorithms(False)
+        fills.fill_uninitialized_memory = filled
+        torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(narrow)
 
 
 def generator_states(device: torch.device) -> dict[str, Tensor]:

@@ -124,14 +124,17 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 def read_weights(folder: Path, network: Any) -> None:
     """Fill `network` with the saved weights. The shipped model has only its changes to the backbone."""
-    from safetensors.torch import load_model
+    from safetensors.torch import load_file
 
     from dmon_kit.training.backbone import changes
 
-    if (folder / WEIGHTS).exists():
-        load_model(network, folder / WEIGHTS)
-    else:
+    if not (folder / WEIGHTS).exists():
         network.load_state_dict(changes.changed_weights(network.backbone, folder), strict=False)
+        return
+    # A tied weight is saved under one of its names. safetensors' `load_model` refuses an LSTM on a GPU.
+    saved, weights = load_file(folder / WEIGHTS), network.state_dict(keep_vars=True)
+    found = {id(weights[name]): tensor for name, tensor in saved.items()}
+    network.load_state_dict({name: found[id(w)] for name, w in weights.items() if id(w) in found})
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.checkpoint import State
 from dmon_kit.training.hardware import find_device, recomputed, repeatable
 from dmon_kit.training.loop import make_optimizer, optimizer_step
+from dmon_kit.training.saving import read_weights
 
 
 def test_every_kind_of_model_passes_the_check_on_the_cpu(tiny_backbone):
@@ -46,7 +47,7 @@ def test_gradients_are_clipped_on_a_device_without_foreach_kernels(monkeypatch):
     assert norms == [pytest.approx(1)]
 
 
-def test_an_lstm_whose_weights_share_one_buffer_is_saved(tiny, tmp_path):
+def test_an_lstm_whose_weights_share_one_buffer_is_saved_and_filled_again(tiny, tmp_path):
     """cuDNN lays them out so."""
     settings = SegmenterSettings(**tiny)
     segmenter = Segmenter(Backbone.pretrained(settings), settings)
@@ -57,6 +58,11 @@ def test_an_lstm_whose_weights_share_one_buffer_is_saved(tiny, tmp_path):
 
     segmenter.save(tmp_path / "model")
     torch.testing.assert_close(dk.load(tmp_path / "model").network.lstm.state_dict(), weights, atol=0, rtol=0)
+
+    saved = buffer.clone()
+    buffer.zero_()
+    read_weights(tmp_path / "model", segmenter.network)
+    assert torch.equal(buffer, saved)
 
 
 def test_a_recomputed_pass_draws_the_same_dropout_from_the_devices_own_generator(monkeypatch):
@@ -94,6 +100,7 @@ def test_cuda_is_asked_for_deterministic_kernels_during_a_step_only(device):
         assert any(fused) == (device == "cpu")  # their backward passes differ from run to run
     assert not torch.are_deterministic_algorithms_enabled()
     assert torch.backends.cuda.flash_sdp_enabled()
+    assert torch.utils.deterministic.fill_uninitialized_memory
 
 
 def test_loading_asks_the_hub_neither_for_kernels_nor_for_a_conversion(tiny, monkeypatch):
