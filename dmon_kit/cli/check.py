@@ -79,8 +79,9 @@ def _without_dropout(run: Run) -> tuple[Tensor, Tensor]:
     gradients: list[Tensor] = []
 
     def switch_off(module: nn.Module, _: Any) -> None:
-        if isinstance(module, nn.Dropout):
-            module.p = 0.0
+        for part in module.modules():  # attention reads its dropout's rate without calling it
+            if isinstance(part, nn.Dropout):
+                part.p = 0.0
 
     def keep(weights: list[Tensor]) -> None:
         if not gradients:

@@ -91,12 +91,11 @@ class PairEncoder(Encoder):
 
     def cells(self, batch: Batch) -> list[Tensor]:
         pairs = [doc.sequences[k] for doc, i, j in batch for k in (i * doc.n + j).flatten().tolist()]
-        vectors = self.project(torch.stack(self.backbone(pairs, self._pool)))  # (pairs, width)
-        parts = vectors.split([crop.rows.numel() for crop in batch])
+        vectors = torch.stack(self.backbone(pairs, "first" if self.use_pooler else "mean"))  # (pairs, d)
+        if self.use_pooler:
+            vectors = self.backbone.transformer.pooler(vectors[:, None])
+        parts = self.project(vectors).split([crop.rows.numel() for crop in batch])
         return [part.unflatten(0, crop.rows.shape) for part, crop in zip(parts, batch, strict=True)]
-
-    def _pool(self, states: Tensor) -> Tensor:
-        return self.backbone.transformer.pooler(states[None])[0] if self.use_pooler else states.mean(0)
 
 
 class UnitEncoder(Encoder):
@@ -117,7 +116,7 @@ class UnitEncoder(Encoder):
     def units(self, chosen: Chosen) -> Sequence[Tensor]:
         """Return the vectors (units, d) of the chosen units of each document."""
         sequences = [doc.sequences[i] for doc, units in chosen for i in units]
-        vectors = torch.stack(self.backbone(sequences, lambda states: states.mean(0)))
+        vectors = torch.stack(self.backbone(sequences, "mean"))
         return vectors.split([len(units) for _, units in chosen])
 
     def cells(self, batch: Batch) -> list[Tensor]:

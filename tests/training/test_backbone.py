@@ -52,7 +52,10 @@ def test_packing_padding_and_caching_leave_the_states(tokenizer, units, family, 
     if cached:
         backbone.precompute(units)
     assert all((tokens.lower is not None) == cached for tokens in units)
-    torch.testing.assert_close(backbone(units), one_by_one(backbone, units), atol=1e-5, rtol=1e-4)
+    plain = one_by_one(backbone, units)
+    pooled = {None: plain, "mean": [x.mean(0) for x in plain], "first": [x[0] for x in plain]}
+    for pool, expected in pooled.items():
+        torch.testing.assert_close(backbone(units, pool), expected, atol=1e-5, rtol=1e-4)
     assert list(backbone.state_dict()) == names
 
 

@@ -1,6 +1,6 @@
 """A Hugging Face encoder that turns token sequences into states, with little padding."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from dmon_kit.training.backbone import int8
 from dmon_kit.training.backbone.hub import fetching, tokenizer_of, with_weights
 from dmon_kit.training.backbone.packed import Packed
 from dmon_kit.training.backbone.padded import Padded
-from dmon_kit.training.backbone.stack import Stack, first_position
+from dmon_kit.training.backbone.stack import Pool, Stack, first_position
 from dmon_kit.training.backbone.tokens import Text, Tokens
 from dmon_kit.training.hardware import autocast, has_native_bf16, recomputed, resolve_precision
 from dmon_kit.training.kernels import replace_layers
@@ -100,10 +100,8 @@ class Backbone(nn.Module):
     def stack(self) -> Stack:
         return self.packed if self.packed.usable else self.padded
 
-    def forward(
-        self, sequences: Sequence[Tokens], pool: Callable[[Tensor], Tensor] = lambda states: states
-    ) -> list[Tensor]:
-        """Return `pool` of each sequence's token states (length, d), in the order given."""
+    def forward(self, sequences: Sequence[Tokens], pool: Pool = None) -> list[Tensor]:
+        """Return each sequence's token states (length, d), or their "mean" or "first", in order."""
         load = sum(map(len, sequences)) * (self.depth - self.frozen) * self.width
         recompute = torch.is_grad_enabled() and load > self.recompute_above
         bf16 = not torch.is_grad_enabled() and self.predicts_in_bf16
@@ -115,8 +113,7 @@ class Backbone(nn.Module):
                 with on_free_cores():
                     top = partial(self.stack.top, chunk)
                     states = recomputed(top, self.device) if recompute else top()
-                    for tokens, row in zip(chunk, states, strict=True):
-                        found[tokens] = pool(row[: len(tokens)]).float()
+                    found.update(zip(chunk, self.stack.pooled(chunk, states, pool), strict=True))
         return [found[tokens] for tokens in sequences]
 
     def read(self, texts: Sequence[Text]) -> list[Tensor]:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from dmon_kit.training.backbone.stack import Chunk, Stack
+from dmon_kit.training.backbone.stack import Chunk, Pool, Stack
 from dmon_kit.training.backbone.tokens import Tokens
 
 
@@ -37,21 +38,19 @@ class Padded(Stack):
         length = len(chunk[0])
         if torch.is_autocast_enabled(self.device.type):  # each new bf16 shape compiles a kernel
             length = min(length + -length % 8, self.limit)
-        ids = torch.full((len(chunk), length), self.padding)
-        types, mask = torch.zeros_like(ids), torch.zeros_like(ids)
-        for row, tokens in enumerate(chunk):
-            ids[row, : len(tokens)] = torch.from_numpy(tokens.ids)
-            types[row, : len(tokens)] = torch.from_numpy(tokens.types)
-            mask[row, : len(tokens)] = 1
+        mask = _real_tokens(chunk, length)
+        ids, types = np.full(mask.shape, self.padding), np.zeros(mask.shape, int)
+        ids[mask] = np.concatenate([tokens.ids for tokens in chunk])
+        types[mask] = np.concatenate([tokens.types for tokens in chunk])
         inputs = {"input_ids": ids, "attention_mask": mask}
         if getattr(self.transformer.config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = types
-        return {name: tensor.to(self.device) for name, tensor in inputs.items()}
+        return {name: torch.as_tensor(x, dtype=torch.long, device=self.device) for name, x in inputs.items()}
 
     def lower(self, chunk: Chunk) -> Sequence[Tensor]:
         return self._lower(self.inputs(chunk)).unbind()
 
-    def top(self, chunk: Chunk) -> Sequence[Tensor]:
+    def top(self, chunk: Chunk) -> Tensor:
         inputs = self.inputs(chunk)
         kept = [tokens.lower for tokens in chunk if tokens.lower is not None]
         if len(kept) == len(chunk):
@@ -60,10 +59,17 @@ class Padded(Stack):
         elif self.frozen and self.transformer.training:
             lower = self._lower(inputs)
         else:
-            return self.transformer(**inputs).last_hidden_state.unbind()
+            return self.transformer(**inputs).last_hidden_state
         entry = self.layers[self.frozen]
         with self._only(slice(self.frozen, None)), entry.register_forward_pre_hook(_first_argument(lower)):
-            return self.transformer(**inputs).last_hidden_state.unbind()
+            return self.transformer(**inputs).last_hidden_state
+
+    def pooled(self, chunk: Chunk, states: Tensor, pool: Pool) -> Sequence[Tensor]:
+        """Pool all rows at once: a GPU takes longer to start a small kernel than to run it."""
+        if pool == "mean":
+            real = torch.as_tensor(_real_tokens(chunk, states.shape[1]), device=self.device)[..., None]
+            return (states.float().where(real, 0).sum(1) / real.sum(1)).unbind()
+        return states[:, 0].float().unbind() if pool else super().pooled(chunk, states, pool)
 
     def _lower(self, inputs: dict[str, Tensor]) -> Tensor:
         outputs: list[Any] = []
@@ -84,6 +90,11 @@ class Padded(Stack):
             yield
         finally:
             self.transformer.set_submodule(name, layers)
+
+
+def _real_tokens(chunk: Chunk, length: int) -> np.ndarray:
+    """Return the mask (sequences, length) that is false for padding."""
+    return np.arange(length) < np.array([len(tokens) for tokens in chunk])[:, None]
 
 
 def _first_argument(value: Tensor) -> Callable[[nn.Module, tuple[Any, ...]], tuple[Any, ...]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from dmon_kit.common.errors import InputError
 from dmon_kit.training.backbone.tokens import Tokens
 
 Chunk = list[Tokens]  # the sequences of one pass
+Pool = Literal["mean", "first"] | None
 
 
 class Stack:
@@ -27,9 +28,14 @@ class Stack:
         """Return what the frozen layers hand to the first trained one: (length, d) for each sequence."""
         raise NotImplementedError
 
-    def top(self, chunk: Chunk) -> Sequence[Tensor]:
+    def top(self, chunk: Chunk) -> Sequence[Tensor] | Tensor:
         """Return the last layer's states: (length, d) for each sequence."""
         raise NotImplementedError
+
+    def pooled(self, chunk: Chunk, states: Any, pool: Pool) -> Sequence[Tensor]:
+        """Return what `top` gave in fp32, without padding, and with `pool` as one vector a sequence."""
+        rows = (row[: len(tokens)] for tokens, row in zip(chunk, states, strict=True))
+        return [(row.mean(0) if pool == "mean" else row[0] if pool else row).float() for row in rows]
 
     @property
     def device(self) -> torch.device:
