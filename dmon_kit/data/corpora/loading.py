@@ -32,7 +32,7 @@ def load_corpus(
 ) -> Corpus:
     """Load one of `NAMES`, or the annotated documents in a file, folder, zip, DataFrame or list.
 
-    `protocol` is "paper", "merged" for CDCP, or "german" for the Microtexts. `accept_terms` allows the
+    `protocol` is "paper", or another that docs/corpora.md lists for the corpus. `accept_terms` allows the
     download of a corpus that has terms. `split_seed` draws the splits that the documents do not name;
     it is not the seed of training. The `options` are those of `read`, such as `format` and `encoding`.
     """

@@ -3,16 +3,20 @@
 import csv
 import tomllib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from dmon_kit.data.document import Document, relabelled
 from dmon_kit.data.formats import brat, cdcp, microtexts, scidtb
+from dmon_kit.data.formats.draft import Draft, joined
 from dmon_kit.data.formats.report import Report
 from dmon_kit.data.formats.source import File, with_partners
 
 Splits = dict[str, list[Document]]
+Reader = Callable[..., Iterable[Document]]
+ON_TEST = "epoch-on-test"  # a protocol in which a test split serves as dev, and none is left to report on
 
 _LABELS = {"Support": "support", "supports": "support"}
 _LABELS |= dict.fromkeys(["Attack", "Partial-Attack", "attacks"], "attack")
@@ -32,7 +36,7 @@ _LISTED = tomllib.loads(Path(__file__).with_name("archives.toml").read_text("utf
 ARCHIVES = {name: Archive(**fields) for name, fields in _LISTED.items()}
 
 
-def _read(files: list[File], pattern: str, reader: Callable[..., Iterable[Document]]) -> list[Document]:
+def _read(files: list[File], pattern: str, reader: Reader) -> list[Document]:
     """Read the files whose paths end like `pattern`. The notes are known quirks, and are not shown."""
     files = list({file.path: file for file in files}.values())  # two parts may share an archive
     report, docs = Report(), list[Document]()
@@ -42,8 +46,28 @@ def _read(files: list[File], pattern: str, reader: Callable[..., Iterable[Docume
     return docs
 
 
-def _brat(files: list[File], folder: str) -> list[Document]:
-    return [relabelled(doc, _LABELS, {}) for doc in _read(files, f"{folder}/*.ann", brat.read)]
+def _brat(files: list[File], folder: str, reader: Reader = brat.read) -> list[Document]:
+    return [relabelled(doc, _LABELS, {}) for doc in _read(files, f"{folder}/*.ann", reader)]
+
+
+def _with_one_link(ann: File, report: Report) -> Iterable[Document]:
+    """Keep only the first link of each unit. The files of DMON's authors lack the others."""
+    for doc in brat.read(ann, report):
+        yield replace(doc, links=[next(own) for _, own in groupby(doc.links, lambda link: link.source)])
+
+
+def _in_file_order(ann: File, report: Report) -> Iterable[Document]:
+    """Make a text of the units in the order of their lines, which is how DMON's authors read them."""
+    starts = [int(line.split()[2]) for line in ann.lines() if line.startswith("T")]
+    order = [sorted(starts).index(start) for start in starts]
+    for doc in brat.read(ann, report):
+        text, spans = joined({i: doc.units[i].text for i in order})
+        draft = Draft(doc.id, text, order, report)
+        for i in order:
+            draft.add_unit(i, spans[i], doc.units[i].label)
+        for link in doc.links:
+            draft.add_link(link.source, link.target, link.label)
+        yield draft.finish()
 
 
 def _with_dev(train: list[Document], test: list[Document]) -> Splits:
@@ -55,12 +79,16 @@ def _with_dev(train: list[Document], test: list[Document]) -> Splits:
 def _abstrct(files: list[File], protocol: str) -> Splits:
     folders = {"train": "neoplasm_train", "dev": "neoplasm_dev"}
     folders |= {split: f"{split}_test" for split in ("neoplasm", "glaucoma", "mixed")}
-    return {split: _brat(files, folder) for split, folder in folders.items()}
+    if protocol == ON_TEST:
+        folders = {"train": folders["train"], "dev": folders["neoplasm"]}
+    reader = {"one-link": _with_one_link, "file-order": _in_file_order}.get(protocol, brat.read)
+    return {split: _brat(files, folder, reader) for split, folder in folders.items()}
 
 
 def _cdcp(files: list[File], protocol: str) -> Splits:
     reader = partial(cdcp.read, merged=protocol == "merged")
-    return _with_dev(_read(files, "train/*.ann.json", reader), _read(files, "test/*.ann.json", reader))
+    splits = _with_dev(_read(files, "train/*.ann.json", reader), _read(files, "test/*.ann.json", reader))
+    return {"train": splits["train"], "dev": splits["test"]} if protocol == ON_TEST else splits
 
 
 def _scidtb(files: list[File], protocol: str) -> Splits:
@@ -94,8 +122,8 @@ PARSERS = {
     "microtexts": _microtexts,
 }
 PROTOCOLS = {  # a corpus -> its protocols -> the `ARCHIVES` that each needs
-    "abstrct": {"paper": ["abstrct"]},
-    "cdcp": {"paper": ["cdcp"], "merged": ["cdcp"]},
+    "abstrct": {name: ["abstrct"] for name in ("paper", "one-link", "file-order", ON_TEST)},
+    "cdcp": {name: ["cdcp"] for name in ("paper", "merged", ON_TEST)},
     "scidtb": {"paper": ["scidtb"]},
     "essays": {"paper": ["essays"]},
     "microtexts": {"paper": ["microtexts", "microtexts-part2"], "german": ["microtexts-german"]},
