@@ -96,9 +96,17 @@ def compare(
 
 
 def contrasts(
-    a: pd.DataFrame, b: pd.DataFrame, score: str = "macro_f1", *, shared_documents: bool = False
+    a: pd.DataFrame,
+    b: pd.DataFrame,
+    score: str = "macro_f1",
+    *,
+    shared_documents: bool = False,
+    same_gold: bool = True,
 ) -> dict[str, Contrast]:
-    """Return a contrast for each test set on which both selections have a finished run."""
+    """Return a contrast for each test set on which both selections have a finished run.
+
+    Without `same_gold`, the two may have read the same documents under different protocols.
+    """
     found = {}
     for name in a.test_set.unique():
         (first, of_a), (second, of_b) = (_finished(rows[rows.test_set == name]) for rows in (a, b))
@@ -106,7 +114,7 @@ def contrasts(
             continue
         if of_a[0].task != of_b[0].task:
             raise InputError("One system links units and the other finds them, so they cannot be compared.")
-        if len({record.data for record in of_a + of_b}) > 1:
+        if same_gold and len({record.data for record in of_a + of_b}) > 1:
             raise InputError(f"The rows for {name} come from different documents. Train both on one corpus.")
         docs = _documents(name, {"first": first, "second": second}, shared_documents)
         one, other = (

@@ -9,6 +9,7 @@ from typing import Any
 _HOMES = {
     "blind_answers": ["blind_answers_table"],
     "figures": ["size_figure", "window_figure"],
+    "gap": ["gap_figure", "gap_steps"],
     "llm_comparison": ["example_prompt", "llm_figure", "llm_table"],
     "one_run": ["confusion_matrices", "learning_curves", "score_table"],
     "outcomes": ["error_figure"],

@@ -11,6 +11,7 @@ from dmon_kit.experiments import published
 from dmon_kit.experiments.claims import judge_claims
 from dmon_kit.experiments.studies import Study
 from dmon_kit.views.captions import profile_of
+from dmon_kit.views.gap import gap_figure, gap_steps
 from dmon_kit.views.style import BLUE, GREY, PAGE, VERMILION, Plot, styled
 from dmon_kit.views.table import Score, Table, markdown_text
 
@@ -19,7 +20,7 @@ REACH = 30  # points: a published effect beyond this, and beyond ours, is drawn 
 
 
 def write_report(study: Study, findings: pd.DataFrame | None = None) -> str:
-    """Write the report with its figure and tables, and return it. `findings` are `judge_claims(study)`."""
+    """Write the report with its figures and tables, and return it. `findings` are `judge_claims(study)`."""
     findings = judge_claims(study) if findings is None else findings
     figure, details = study.output("figures/claims"), study.output("tables/claims_details")
     claims_figure(findings).save(figure)
@@ -31,13 +32,16 @@ def write_report(study: Study, findings: pd.DataFrame | None = None) -> str:
 
     dmon = rows[rows.section == "The parts of DMON"].drop_duplicates(["model", "comparison"])
     gaps = dmon.first_score - dmon.comparison.map(published.macro_f1("DMON"))
+    climb, staircase = study.further("gap", train=False), study.output("figures/gap")
+    if len(steps := gap_steps(climb)):
+        gap_figure(climb).save(staircase)
     verdicts = findings.dropna(subset="verdict")
     template = Path(__file__).with_name("report.md.jinja").read_text("utf-8")
     text = jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(
         claims=list(verdicts[verdicts.gain != ""].itertuples()),
         gaps=gaps.groupby(dmon.model).agg(["mean", "count"]).query("count > 0"),
         tables={name: claims_table(part) for name, part in verdicts.groupby("section", sort=False)},
-        files={"figure": figure.name, "details": details.name},
+        files={"figure": figure.name, "details": details.name, "gap": len(steps) and staircase.name},
         text=markdown_text,
     )
     write_text(Path(f"{study.output('REPORT')}.md"), text)

@@ -27,6 +27,10 @@ COUNTS = {  # documents, units, cells and links, as counted in the published fil
         "glaucoma": (100, 594, 3926, 334 + 33),
         "mixed": (100, 600, 3932, 305 + 24),
     },
+    ("abstrct", "one-link"): {"glaucoma": (100, 594, 3926, 367 - 21), "mixed": (100, 600, 3932, 329 - 9)},
+    ("abstrct", "file-order"): {"glaucoma": (100, 594, 3926, 367)},
+    ("abstrct", "epoch-on-test"): {"dev": (100, 686, 5066, 424)},
+    ("cdcp", "epoch-on-test"): {"dev": (150, 1026, 11354, 324)},
     ("cdcp", "paper"): {"train dev": (581, 3906, 39364, 1099), "test": (150, 1026, 11354, 324)},
     ("cdcp", "merged"): {"test": (150, 973, 10457, 272)},
     ("scidtb", "paper"): {
@@ -54,6 +58,23 @@ def test_a_real_corpus_is_as_described(real_corpus, name, protocol):
     if not corpora.available(name, protocol):
         pytest.skip(f"{name} ({protocol}) is not in DMON_DATA or the cache")
     assert Description.of(real_corpus(name, protocol=protocol)) == corpora.describe(name, protocol)
+
+
+def test_file_order_moves_the_units_with_their_links(real_corpus):
+    usual, moved = (real_corpus("abstrct", protocol=p).splits["glaucoma"] for p in ("paper", "file-order"))
+
+    def links(doc):
+        return sorted((doc.units[k.source].text, doc.units[k.target].text, k.label) for k in doc.links)
+
+    assert list(map(links, moved)) == list(map(links, usual))
+    unmoved = [
+        [u.text for u in a.units] == [u.text for u in b.units] for a, b in zip(usual, moved, strict=True)
+    ]
+    assert sum(unmoved) == 35
+
+
+def test_choosing_the_epoch_on_test_leaves_no_test_score():
+    assert [corpora.describe(name, "epoch-on-test").test_splits for name in ("abstrct", "cdcp")] == [[], []]
 
 
 def test_labels_and_splits():

@@ -122,6 +122,27 @@ def test_the_committed_report_is_short_and_its_answer_agrees_with_its_rows(commi
         assert (committed / "cpu" / link).is_file()
 
 
+def test_the_gap_climbs_from_our_score_to_the_published_one(committed):
+    study = dk.Study(profile="cpu", corpus="abstrct", results=committed, train=False)
+    scores = study.further("gap")
+    steps = dk.views.gap_steps(scores).set_index("step")
+    means = scores[scores.split != "dev"].groupby("name").macro_f1.mean()
+    assert list(steps.index) == [*scores.name.unique(), "Unexplained", "Published"]
+    for name in steps.index[steps.kind.isin(["ours", "model"])]:
+        assert steps.score[name] == pytest.approx(means[name])
+    links = "The authors' missing links"
+    assert steps.gain[links] == pytest.approx(means[links] - steps.score.iloc[0])
+    assert steps.gain["Epoch chosen on test"] >= 0
+    assert steps.score.iloc[0] + steps.gain.sum() == pytest.approx((76.30 + 74.16 + 74.07) / 3)
+
+
+def test_there_is_no_gap_without_records(committed):
+    unrun = dk.Study(profile="cpu", corpus="cdcp", results=committed, train=False, settings={"limit": 2})
+    for study in (unrun, dk.Study(profile="demo", train=False)):
+        assert dk.views.gap_steps(study.further("gap")).empty
+        assert dk.views.gap_figure(study.further("gap")).render("png")
+
+
 def test_without_records_every_claim_is_not_tested_but_has_its_published_effect(results):
     study = dk.Study(profile="paper", corpus="cdcp", settings={"pooling": "pooler"})
     findings = dk.views.judge_claims(study)
