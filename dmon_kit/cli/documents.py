@@ -52,8 +52,12 @@ def predict(
     encoding: Encoding = None,
     types: Annotated[bool, Option("--types", help="Also replace the unit types that the input has.")] = False,
     across_paragraphs: Annotated[
-        bool, Option("--across-paragraphs", help="Let the shipped model link units of different paragraphs.")
-    ] = False,
+        bool | None,
+        Option(
+            "--across-paragraphs/--no-across-paragraphs",
+            help="Whether the shipped model links units of different paragraphs, as it does by default.",
+        ),
+    ] = None,
 ) -> None:
     """Predict the links of each document, after finding its units if it has none."""
     from dmon_kit.common.progress import track
@@ -64,7 +68,7 @@ def predict(
     from dmon_kit.views.pictures.outline import outline
 
     choices = parse_choices(input_format, columns, annotator, layer, encoding) | {"wanted": "texts"}
-    if (model and not is_shipped(model)) or across_paragraphs:  # now, and not after hours of work
+    if model and not is_shipped(model):  # now, and not after hours of work
         with warnings.catch_warnings(action="ignore"):
             check_size(iter_documents(path, **choices))
     how: dict[str, Any] = {

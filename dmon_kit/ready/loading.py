@@ -4,7 +4,6 @@ import json
 import logging
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -95,7 +94,6 @@ def _model(folder: Path, config: Values) -> RelationModel | Segmenter:
     )
     model.structure, model.threshold = Structure(**config.get("structure", {})), config["threshold"]
     if isinstance(model, ReadyLinker):
-        model.structure = replace(model.structure, inside_paragraphs=True)
         model.calibration = config.get("calibration", {})
     return model
 

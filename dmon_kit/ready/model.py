@@ -4,24 +4,28 @@ from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import networkx as nx
 import numpy as np
 import torch
 from scipy.special import expit, logit
+from torch import Tensor
 
 from dmon_kit.data.document import Document, Link, Unit
-from dmon_kit.data.sentences import find_sentences
 from dmon_kit.data.words import BEGIN, OUTSIDE, Span, as_document, find_paragraphs, find_words, with_units
-from dmon_kit.dmon.predictor import RelationModel
+from dmon_kit.dmon.model import Logits
+from dmon_kit.dmon.predictor import RelationModel, Scores
 from dmon_kit.dmon.settings import check_size
+from dmon_kit.ready.prose import Prose
 from dmon_kit.segmentation.segmenter import Segmenter
 from dmon_kit.training.resources import on_free_cores
 
 T = TypeVar("T")
 
-PASSAGE = 30  # sentences or units. A longer paragraph is read in parts, so that time grows only with length
-CONTEXT = 200  # characters that the linker is shown before a passage's first unit and after its last
+PASSAGE = 30  # sentences or units. A longer text is read in parts, so that time grows only with length
+CARRIED = 3  # main claims of the earlier parts that are read again with the next one
+CONTEXT = 200  # characters that are read around the units of a paragraph that is linked alone
 CLAUSE = 3  # words, at least, on each side of a cut inside a sentence
 SURE = 0.9  # the tagger's probability that such a cut needs, chosen on dev
 
@@ -35,16 +39,19 @@ class ReadySegmenter(Segmenter):
 
     def predict(self, text: str | Document) -> Document:
         doc = as_document(text)
-        words = find_words(doc.text)
-        paragraphs = [first for first, _ in find_paragraphs(doc.text, words)]
+        prose = Prose(doc.text)
         spans: list[Span] = []
-        for _, sentences in groupby(find_sentences(doc.text), lambda span: bisect(paragraphs, span[0])):
-            for passage in _evenly(list(sentences)):
-                at = passage[0][0]
-                p = self._probabilities(doc.text[words[at][0] : words[passage[-1][1] - 1][1]])
-                for first, last in passage:
-                    for a, b in _clauses(p[first - at : last - at]):
-                        spans.append((words[first + a][0], words[first + b - 1][1]))
+        for sentences in _evenly(list(prose.sentences())):
+            at = sentences[0][0]
+            passage = prose.text[at : sentences[-1][1]]
+            words, p = np.array(find_words(passage)) + at, self._probabilities(passage)
+            for start, end in sentences:
+                first, last = np.searchsorted(words[:, 1], start, "right"), np.searchsorted(words[:, 0], end)
+                # A sentence that introduces a list stays whole.
+                for a, b in _clauses(p[first:last], whole=prose.text[end - 1] == ":"):
+                    spans.append(
+                        (max(start, int(words[first + a, 0])), min(end, int(words[first + b - 1, 1])))
+                    )
         return with_units(doc, [(a, b) for a, b in spans if any(map(str.isalpha, doc.text[a:b]))])
 
     @torch.no_grad()
@@ -53,8 +60,16 @@ class ReadySegmenter(Segmenter):
         return self.network.eval()([self.network.prepare(text)])[0].softmax(-1).cpu().numpy()
 
 
+class Reading(NamedTuple):
+    """Some of a document's units, which were read together."""
+
+    chosen: Sequence[int]
+    scores: Scores
+    found: Document  # those units alone, with their types and links
+
+
 class ReadyLinker(RelationModel):
-    """Links stay inside a paragraph, and confidences are calibrated."""
+    """It links a text of any length, whatever its layout, and its confidences are calibrated."""
 
     calibration: Mapping[str, Sequence[float]]  # for "links" and "types": Platt scaling's slope and shift
 
@@ -66,52 +81,79 @@ class ReadyLinker(RelationModel):
         for doc in docs:
             units: list[Unit] = []
             links: list[Link] = []
-            for found in super().predict_many(self.passages(doc), types=types):
-                at = len(units)
-                links += [
-                    replace(link, source=link.source + at, target=link.target + at) for link in found.links
-                ]
-                for own, unit in zip(doc.units[at:], found.units, strict=False):
-                    units.append(replace(unit, start=own.start, end=own.end, attributes=own.attributes))
-            yield replace(doc, units=units, links=links)
+            for chosen, _, found in self._readings(doc, types=types):
+                links += [replace(k, source=chosen[k.source], target=chosen[k.target]) for k in found.links]
+                for i, unit in zip(chosen, found.units, strict=True):
+                    if i == len(units):  # a carried claim keeps the type of its first reading
+                        own = doc.units[i]
+                        units.append(replace(unit, start=own.start, end=own.end, text=own.text))
+            yield replace(doc, units=units, links=sorted(links, key=lambda link: link.source))
+
+    def joined_scores(self, doc: Document) -> tuple[Scores, Tensor]:
+        """Return the scores of all passages, and which cells (n, n) were read. The others are "none"."""
+        check_size([doc])
+        n = len(doc.units)
+        unread = torch.tensor([0.0] + [-50.0] * (len(self.labels) - 1))
+        towers = {name: unread.repeat(n, n, 1) for name in self.network.towers}
+        types, read = torch.zeros(n, len(self.types)), torch.zeros(n, n, dtype=torch.bool)
+        for chosen, scores, _ in self._readings(doc):
+            i = torch.tensor(chosen)
+            if scores.types is not None:
+                types[i] = torch.where(read[i, i, None], types[i], scores.types)
+            read[i[:, None], i] = True
+            for name, y in scores.towers.items():
+                towers[name][i[:, None], i] = y
+        return Scores(towers, types if n and self.types else None), read
+
+    def logits(self, doc: Document) -> Logits:
+        return self.joined_scores(doc)[0].towers
 
     def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
-        """The passages lie in blocks along the diagonal, and all other cells are surely "none"."""
-        if not doc.units:
-            return super().probabilities(doc)
-        check_size([doc])
-        blocks, types = zip(*map(super().probabilities, self.passages(doc)), strict=True)
-        cells, at = np.zeros((len(doc.units), len(doc.units), len(self.labels)), np.float32), 0
-        cells[..., 0] = 1
-        for block in blocks:
-            cells[at : at + len(block), at : at + len(block)] = block
-            at += len(block)
-        return cells, np.concatenate(types)
+        (towers, types), _ = self.joined_scores(doc)
+        cells = self.network.decode(towers).softmax(-1).numpy()
+        return cells, None if types is None else types.softmax(-1).numpy()
 
     def confidences(self, p: np.ndarray, kind: str) -> np.ndarray:
         slope, shift = self.calibration.get(kind, (1, 0))
         return expit(slope * log_odds(p.astype(float).round(4)) + shift)
 
-    def passages(self, doc: Document) -> Iterator[Document]:
-        """Yield documents that hold `doc`'s units in order, each with the text of its paragraph near them."""
-        if not self.structure.inside_paragraphs:
-            yield doc
+    def _readings(self, doc: Document, *, types: bool = False) -> Iterator[Reading]:
+        """Each part is read with the main claims so far, which it may support or be supported by."""
+
+        def read(chosen: Sequence[int], passage: Document) -> Reading:
+            (scores,) = self.scores_of(self.prepare([passage]))
+            return Reading(chosen, scores, self.decode(passage, scores, types=types))
+
+        if self.structure.inside_paragraphs:
+            yield from (read(*passage) for passage in _paragraphs(doc))
             return
-        words = find_words(doc.text)
-        bounds = [0, *(words[first][0] for first, _ in find_paragraphs(doc.text, words)[1:]), len(doc.text)]
-        for k, units in groupby(doc.units, lambda unit: bisect(bounds, unit.start)):
-            for part in _evenly(list(units)):
-                last = max(unit.end for unit in part)
-                start, end = (
-                    max(bounds[k - 1], part[0].start - CONTEXT),
-                    max(last, min(bounds[k], last + CONTEXT)),
-                )
-                moved = [replace(unit, start=unit.start - start, end=unit.end - start) for unit in part]
-                yield Document(doc.id, doc.text[start:end], moved)
+        prose = Prose(doc.text)
+        weights: dict[int, int] = {}  # of each main claim so far: how many units reach it, itself included
+        for part in _evenly(list(range(len(doc.units)))):
+            chosen = sorted(weights) + part
+            yield (reading := read(chosen, prose.excerpt(doc, chosen)))
+            graph = nx.relabel_nodes(reading.found.to_networkx(), dict(enumerate(chosen)))
+            roots = (i for i in chosen if not graph.out_degree(i))
+            weights = {i: sum(weights.get(k, 1) for k in {i, *nx.ancestors(graph, i)}) for i in roots}
+            weights = dict(sorted(weights.items(), key=lambda item: -item[1])[:CARRIED])
 
 
 def log_odds(p: np.ndarray) -> np.ndarray:
     return logit(p.clip(1e-4, 1 - 1e-4))
+
+
+def _paragraphs(doc: Document) -> Iterator[tuple[list[int], Document]]:
+    """Yield the units of each paragraph, and a document of them with the text near them."""
+    words = find_words(doc.text)
+    bounds = [0, *(words[first][0] for first, _ in find_paragraphs(doc.text, words)[1:]), len(doc.text)]
+    for k, inside in groupby(range(len(doc.units)), lambda i: bisect(bounds, doc.units[i].start)):
+        for chosen in _evenly(list(inside)):
+            units = [doc.units[i] for i in chosen]
+            last = max(unit.end for unit in units)
+            start = max(bounds[k - 1], units[0].start - CONTEXT)
+            end = max(last, min(bounds[k], last + CONTEXT))
+            moved = [replace(unit, start=unit.start - start, end=unit.end - start) for unit in units]
+            yield chosen, Document(doc.id, doc.text[start:end], moved)
 
 
 def _evenly(items: list[T]) -> list[list[T]]:
@@ -119,10 +161,10 @@ def _evenly(items: list[T]) -> list[list[T]]:
     return [items[a:b] for a, b in pairwise(cuts)]
 
 
-def _clauses(p: np.ndarray) -> list[Span]:
+def _clauses(p: np.ndarray, *, whole: bool) -> list[Span]:
     """Map the probabilities (words, tags) of one sentence to the words of its units."""
     cuts = [0]
     for k in range(CLAUSE, len(p) - CLAUSE + 1):
-        if p[k, BEGIN] > SURE and k - cuts[-1] >= CLAUSE:
+        if not whole and p[k, BEGIN] > SURE and k - cuts[-1] >= CLAUSE:
             cuts.append(k)
     return [(a, b) for a, b in pairwise([*cuts, len(p)]) if p[a:b, OUTSIDE].mean() < 0.5]

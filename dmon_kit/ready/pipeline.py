@@ -38,12 +38,13 @@ def mine(
     *,
     model: RelationModel | str | Path | None = None,
     device: str | None = None,
-    across_paragraphs: bool = False,
+    across_paragraphs: bool | None = None,
 ) -> Any:
     """Find the units of a text, or of each in a list, a Series or a DataFrame, and link them.
 
-    Without a `model`, the one that comes with the kit does both, and links only inside a paragraph unless
-    `across_paragraphs`. With a `model` and no `segmenter`, the units are the sentences.
+    Without a `model`, the one that comes with the kit does both. It links the whole text, and with
+    `across_paragraphs=False` each paragraph alone. With a `model` and no `segmenter`, the units are the
+    sentences.
 
     The text is not altered, so offsets count its own characters. A document keeps its id and attributes
     and gets new units; to link the units that it has, use `model.predict`. A folder is opened on `device`
@@ -69,7 +70,7 @@ def annotate(
     device: str | None,
     int8: bool,
     types: bool = False,
-    across_paragraphs: bool = False,
+    across_paragraphs: bool | None = None,
 ) -> Iterator[Document]:
     """Link the units of each document, in order and as a stream. One without units is mined."""
     finder, linker = _open_both(segmenter, model, across_paragraphs, device=device, int8=int8)
@@ -81,7 +82,9 @@ def annotate(
             yield from (_mine(doc, finder, linker) for doc in group)
 
 
-def _open_both(segmenter: object, model: object, across: bool, **how: Any) -> tuple[Any, RelationModel]:
+def _open_both(
+    segmenter: object, model: object, across: bool | None, **how: Any
+) -> tuple[Any, RelationModel]:
     if model is None or is_shipped(model):
         model = _load_once(SHIPPED["relations"], **how)
     linker = _opened(model, "model", (RelationModel, Ensemble, Baseline), **how)
@@ -89,9 +92,9 @@ def _open_both(segmenter: object, model: object, across: bool, **how: Any) -> tu
         segmenter = _load_once(SHIPPED["segmentation"], **how)
     segmenter = SentenceSplitter() if segmenter is None else segmenter
     finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter, TaggerSystem), **how)
-    if across and isinstance(linker, RelationModel):
+    if across is not None and isinstance(linker, RelationModel if across else ReadyLinker):
         linker = copy(linker)
-        linker.structure = replace(linker.structure, inside_paragraphs=False)
+        linker.structure = replace(linker.structure, inside_paragraphs=not across)
     return finder, linker
 
 
@@ -109,7 +112,7 @@ def _refuse_early(doc: Document, finder: Segmenter | SentenceSplitter) -> None:
 
 
 def _mine(doc: Document, finder: Segmenter | SentenceSplitter, linker: RelationModel) -> Document:
-    if not (isinstance(linker, ReadyLinker) and linker.structure.inside_paragraphs):
+    if not isinstance(linker, ReadyLinker):
         _refuse_early(doc, finder)
     doc = finder.predict(doc)
     if not doc.units:

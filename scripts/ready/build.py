@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
+from math import isqrt
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from data import DEV, mixture, part
+import torch
+from data import DEV, for_linker, for_segmenter, part
 from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+from torch.nn import functional as F
 
 import dmon_kit as dk
 from dmon_kit.common.settings import MINILM
@@ -20,7 +24,7 @@ from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.changes import save_changes
 from dmon_kit.training.saving import write_config
 
-THRESHOLDS = (0.5, 0.35, 0.2)
+THRESHOLDS = (0.3, 0.2, 0.1, 0.05)
 RESULTS = "results/ready"
 OVERLAP = 0.5  # a unit counts as found if it shares this much with a gold one
 _BOTH: dict[str, Any] = {
@@ -28,21 +32,39 @@ _BOTH: dict[str, Any] = {
     "backbone_revision": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "frozen_layers": 3,
     "backbone_learning_rate": 1.5e-4,
-    "precision": "fp32",
+    "precision": "bf16",
 }
+
+
+def with_choice_of_target(logits: Tensor, gold: Tensor) -> Tensor:
+    """Add to each cell's loss that of its unit's choice among all targets, or of none, as decoding makes it.
+
+    A batch is one document, so the cells (n * n, labels) are its rows in turn.
+    """
+    n = isqrt(len(gold))
+    odds = F.pad((logits[:, 1:] - logits[:, :1]).view(n, -1), (1, 0))  # (n, 1 + n * link labels)
+    links = F.one_hot(gold, logits.shape[1])[:, 1:].reshape(n, -1).float()
+    chosen = torch.cat([links.sum(1, keepdim=True) == 0, links], 1)
+    choice = F.cross_entropy(odds, chosen / chosen.sum(1, keepdim=True))
+    return F.cross_entropy(logits, gold, reduction="none") + choice / 2
+
+
+_LINKER = {"system": "dmon-plus", "structure": "forest", "threshold": None, "loss": with_choice_of_target}
 RECIPES: dict[str, dict[str, Any]] = {
-    "relations": _BOTH | {"system": "dmon-plus", "structure": "forest", "threshold": None, "epochs": 3},
+    "relations": _BOTH | _LINKER | {"width": 96, "frozen_layers": 2, "epochs": 3},
     "segmentation": _BOTH | {"system": "segmenter", "width": 64, "epochs": 3},
 }
 
 
 def pack(task: str) -> dict[str, Any]:
     """Write one of the two models into the package. Its training resumes, and is not repeated once done."""
-    model = dk.train(mixture(), "cpu", results=RESULTS, **RECIPES[task]).model
+    corpus = for_linker() if task == "relations" else for_segmenter()
+    model = dk.train(corpus, "cpu", results=RESULTS, **RECIPES[task]).model
     SHIPPED[task].mkdir(exist_ok=True)
     save_changes(model.network, Backbone.pretrained(model.settings), SHIPPED[task])
-    write_config(SHIPPED[task], model.config)
-    return model.config
+    config = model.config | {"precision": "bf16"}  # where the processor has it
+    write_config(SHIPPED[task], config)
+    return config
 
 
 def outcomes(gold: Sequence[Document], mined: Sequence[Document]) -> dict[str, np.ndarray]:

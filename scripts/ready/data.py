@@ -1,49 +1,110 @@
-"""What the shipped model learns from: three public corpora, the sample, and `texts.jsonl`, in one scheme.
+"""What the shipped model learns from: four public corpora, the sample, and `texts.jsonl`, in one scheme.
 
-`texts.jsonl` has short everyday arguments, and texts that argue nothing, of which the corpora have none. A
-language model wrote and labelled it for this project, so it is model-labelled.
+`texts.jsonl` has everyday arguments of several kinds, and texts that argue nothing, of which the corpora have
+none. A language model wrote and labelled it for this project, so it is model-labelled.
 """
 
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import dmon_kit as dk
-from dmon_kit.data.document import Corpus, Document, Unit
+from dmon_kit.data.document import ROOT, Corpus, Document, Link, Unit
 from dmon_kit.data.sentences import SentenceSplitter
+from dmon_kit.ready.prose import Prose
 
-DEV = ("abstrct", "cdcp", "microtexts", "argument", "plain")
-HELD_OUT = {4: "dev", 0: "test"}  # by the place of one of our own texts, in each eight
+CORPORA = ("abstrct", "cdcp", "microtexts", "scidtb")
+ARGUING = ("argument", "opinion", "review", "forum", "email", "abstract")  # the kinds of our own texts
+KEPT_OUT = "speech"  # all of this kind is for the test
+DEV = (*CORPORA, *ARGUING, "plain")
+HELD_OUT = {4: "dev", 0: "test"}  # by the place of one of our own texts among its kind, in each eight
 _CLAIMS = ("claim", "Claim", "MajorClaim", "policy")
 
 
 def part(name: str, split: str) -> list[Document]:
-    """Return a split of a named corpus, or of our own "argument" or "plain" texts, in the model's scheme."""
-    if name in ("argument", "plain"):
-        docs = [doc for doc in dk.read(Path(__file__).with_name("texts.jsonl")) if doc.id.startswith(name)]
-        return [doc for k, doc in enumerate(docs, 1) if HELD_OUT.get(k % 8, "train") == split]
+    """Return a split of a named corpus, or of one kind of our own texts, in the model's scheme."""
+    if name in (*ARGUING, KEPT_OUT, "plain"):
+        docs = dk.read(Path(__file__).with_name("texts.jsonl"))
+        own = enumerate((doc for doc in docs if doc.id.startswith(f"{name}-")), 1)
+        return [
+            doc for k, doc in own if split == ("test" if name == KEPT_OUT else HELD_OUT.get(k % 8, "train"))
+        ]
     docs = dk.load_corpus(name).splits[split]
+    if name == "scidtb":  # some abstracts were annotated several times, and one annotation is enough
+        once = {doc.id.partition("_")[0]: doc for doc in docs}.values()
+        return [doc for doc in map(_proposal_and_results, once) if doc.links]
     return [_in_one_scheme(_with_connectives(doc) if name == "sample" else doc) for doc in docs]
 
 
-def mixture() -> Corpus:
-    """Everyday texts are few, so each comes twice: as it is, and beside a sentence that argues nothing.
+def parts(names: Sequence[str], split: str) -> list[Document]:
+    return [doc for name in names for doc in part(name, split)]
 
-    Our own arguments come a third time, since only they show how a longer text opens and closes.
+
+def for_segmenter() -> Corpus:
+    """Short arguments come twice: as they are, and beside a sentence that argues nothing."""
+    draw, plain = random.Random(0), part("plain", "train")
+    asides = [doc.text[start:end] for doc in plain for start, end in Prose(doc.text).sentences()]
+    train = [*parts((*CORPORA, "sample", *ARGUING), "train"), *plain]
+    short = parts(("microtexts", "argument", "sample"), "train")
+    train += [_beside(doc, draw.choice(asides), first=draw.random() < 0.5) for doc in short]
+    train += [Document(f"asides-{k}", " ".join(draw.sample(asides, 1 + k % 5))) for k in range(len(plain))]
+    splits = {"train": train, "dev": parts(DEV, "dev")}
+    return Corpus("ready", {split: list(map(_as_prose, docs)) for split, docs in splits.items()})
+
+
+def for_linker() -> Corpus:
+    """Our own texts come twice: as they are, and in one paragraph with a segmenter's mistakes.
+
+    A quarter of the corpora's documents, which have one paragraph, are cut into several.
     """
     draw = random.Random(0)
-    everyday = [doc for name in ("microtexts", "argument", "sample") for doc in part(name, "train")]
-    plain = part("plain", "train")
-    asides = [unit.text for doc in plain for unit in SentenceSplitter().predict(doc).units]
-    train = [*part("abstrct", "train"), *part("cdcp", "train"), *everyday, *plain]
-    train += [replace(doc, id=f"{doc.id}+again") for doc in part("argument", "train")]
-    train += [_beside(doc, draw.choice(asides), first=draw.random() < 0.5) for doc in everyday]
-    train += [
-        Document(f"asides-{k}", " ".join(draw.sample(asides, 1 + k % 5))) for k in range(2 * len(plain))
+    own = parts(("sample", *ARGUING), "train")
+    train = [_in_paragraphs(doc, draw) if draw.random() < 0.25 else doc for doc in parts(CORPORA, "train")]
+    train += own
+    train += [_with_strays(_as_prose(doc), draw) for doc in own]
+    splits = {"train": train, "dev": parts(DEV, "dev")}
+    return Corpus(
+        "ready", {split: [_excerpt(doc) for doc in docs if doc.units] for split, docs in splits.items()}
+    )
+
+
+def _with_text(doc: Document, text: str) -> Document:
+    """Return `doc` with another text of the same length."""
+    return replace(
+        doc, text=text, units=[replace(unit, text=text[unit.start : unit.end]) for unit in doc.units]
+    )
+
+
+def _as_prose(doc: Document) -> Document:
+    return _with_text(doc, Prose(doc.text).text)
+
+
+def _excerpt(doc: Document) -> Document:
+    return replace(Prose(doc.text).excerpt(doc, range(len(doc.units))), links=doc.links)
+
+
+def _in_paragraphs(doc: Document, draw: random.Random) -> Document:
+    """Begin a new line at a third of the sentences."""
+    text = list(doc.text)
+    for start, _ in Prose(doc.text).sentences():
+        if start and text[start - 1] == " " and draw.random() < 1 / 3:
+            text[start - 1] = "\n"
+    return _with_text(doc, "".join(text))
+
+
+def _with_strays(doc: Document, draw: random.Random) -> Document:
+    """Make units without a type or a link of a fifth of the sentences that argue nothing."""
+    strays = [
+        Unit(start, end, doc.text[start:end])
+        for start, end in Prose(doc.text).sentences()
+        if not any(unit.start < end and start < unit.end for unit in doc.units) and draw.random() < 0.2
     ]
-    dev = [doc for name in DEV for doc in part(name, "dev")]
-    return Corpus("ready", {"train": train, "dev": dev})
+    units = sorted([*doc.units, *strays], key=lambda unit: unit.start)
+    at = [units.index(unit) for unit in doc.units]
+    links = [replace(link, source=at[link.source], target=at[link.target]) for link in doc.links]
+    return Document(f"{doc.id}+strays", doc.text, units, links)
 
 
 def _in_one_scheme(doc: Document) -> Document:
@@ -66,6 +127,27 @@ def _in_one_scheme(doc: Document) -> Document:
     ]
     links = [replace(link, label=link.label.replace("related", "support")) for link in doc.links]
     return Document(doc.id, doc.text, units, links)
+
+
+def _proposal_and_results(tree: Document) -> Document:
+    """The sentence at the root of a discourse tree is a claim, and those that evaluate it support it."""
+    sentences: list[list[int]] = [[]]
+    for i, unit in enumerate(tree.units[1:], 1):
+        sentences[-1].append(i)
+        if unit.attributes.get("ends_sentence") and i + 1 < len(tree.units):
+            sentences.append([])
+    roles = {ROOT: "claim", "evaluation": "premise"}
+    text, units = tree.text[tree.units[1].start :], []
+    for inside in sentences:
+        outward = {link.label for link in tree.links if link.source in inside and link.target not in inside}
+        start, end = (
+            at - tree.units[1].start for at in (tree.units[inside[0]].start, tree.units[inside[-1]].end)
+        )
+        if role := next((role for label, role in roles.items() if label in outward), None):
+            units.append(Unit(start, end, text[start:end], role))
+    claims = [i for i, unit in enumerate(units) if unit.label == "claim"]
+    links = [Link(i, j, "support") for j in claims[:1] for i in range(len(units)) if i not in claims]
+    return Document(tree.id, text, units, links)
 
 
 def _with_connectives(doc: Document) -> Document:

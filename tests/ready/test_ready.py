@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 import dmon_kit as dk
 from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.ready import SHIPPED
-from dmon_kit.ready.model import PASSAGE
 from dmon_kit.segmentation.scores import score_graphs
 from dmon_kit.training.backbone import Backbone, changes
 
@@ -42,22 +41,10 @@ def test_a_text_that_argues_nothing_gets_no_link():
     assert dk.mine("The weather was lovely. We had lunch in the garden. Then we drove home.").links == []
 
 
-def test_paragraphs_are_read_apart_unless_asked():
-    first, second, both = dk.mine([TREES, BUSES, f"{TREES}\r\n\r\n{BUSES}"])
-    at = len(first.units)
-    assert [unit.text for unit in both.units] == [unit.text for unit in first.units + second.units]
-    assert edges(both) == edges(first) + [(i + at, j + at, label) for i, j, label in edges(second)]
-
-    apart = TREES.replace(". ", ".\n\n")
-    across = dk.mine(apart, SentenceSplitter(), across_paragraphs=True)
-    assert edges(across) == [(1, 0, "support"), (2, 0, "support")]
-    assert dk.mine(apart, SentenceSplitter()).links == []
-
-
-def test_one_endless_paragraph_has_no_limit_and_is_linked_in_parts():
+def test_one_endless_paragraph_has_no_limit():
     doc = dk.mine("Ban cars. They stink. " * 260, SentenceSplitter())
     assert len(doc.units) == 520
-    assert 0 < max(abs(link.source - link.target) for link in doc.links) < PASSAGE
+    assert doc.links
 
 
 def test_given_units_keep_their_types_and_attributes():

@@ -11,7 +11,6 @@ import numpy as np
 
 from dmon_kit.common.errors import InputError
 from dmon_kit.data.document import Corpus, Document, Link, labels_of
-from dmon_kit.dmon.settings import check_size
 from dmon_kit.views.explorer.runs import FinishedRun
 
 
@@ -70,23 +69,16 @@ def _from_model(model: Any) -> Predictor:
 
 
 def _run_model(model: Any, split: str, doc: Document) -> Prediction:
-    """The shipped model reads one passage at a time, so its scores lie in blocks along the diagonal."""
-    import torch
-
-    check_size([doc])
-    passages = list(model.passages(doc)) if hasattr(model, "passages") and doc.units else [doc]
-    parts = model.scores_of(model.prepare(passages))
-    read = torch.block_diag(*(torch.ones(len(part.units), len(part.units)) for part in passages)).bool()
-    logits = {}
-    for name in parts[0].towers:
-        logits[name] = torch.full((*read.shape, len(model.labels)), -50.0)
-        logits[name][..., 0] = 0  # so that an unread cell is decoded as "none"
-        logits[name][read] = torch.cat([part.towers[name].flatten(0, 1) for part in parts])
-    types = None if parts[0].types is None else torch.cat([part.types for part in parts])
-    probabilities = {name: (y.softmax(-1) * read[..., None]).numpy() for name, y in logits.items()}
+    if hasattr(model, "joined_scores"):  # the shipped model reads a long text in parts, and so not every cell
+        (scores, read), found = model.joined_scores(doc), model.predict(doc, types=True)
+    else:
+        (scores,) = model.scores_of(model.prepare([doc]))
+        read, found = np.True_, model.decode(doc, scores, types=True)
+    logits, mask = scores.towers, np.asarray(read)[..., None]
+    probabilities = {name: y.softmax(-1).numpy() * mask for name, y in logits.items()}
     return Prediction(
-        model.decode(doc, parts[0]._replace(towers=logits, types=types), types=True),
-        has_types=types is not None,
+        found,
+        has_types=scores.types is not None,
         towers={name: model.link(doc, {name: y}) for name, y in logits.items() if len(logits) == 2},
         probabilities={} if model.settings.voter else probabilities,  # margins explain only the paper's voter
     )
