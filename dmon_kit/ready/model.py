@@ -23,7 +23,8 @@ from dmon_kit.training.resources import on_free_cores
 
 T = TypeVar("T")
 
-PASSAGE = 30  # sentences or units. A longer text is read in parts, so that time grows only with length
+SENTENCES = 20  # that the segmenter reads at a time, chosen on dev
+PASSAGE = 30  # units that the linker reads at a time, so that time grows only with length
 CARRIED = 3  # main claims of the earlier parts that are read again with the next one
 CONTEXT = 200  # characters that are read around the units of a paragraph that is linked alone
 CLAUSE = 3  # words, at least, on each side of a cut inside a sentence
@@ -41,7 +42,7 @@ class ReadySegmenter(Segmenter):
         doc = as_document(text)
         prose = Prose(doc.text)
         spans: list[Span] = []
-        for sentences in _evenly(list(prose.sentences())):
+        for sentences in _evenly(list(prose.sentences()), SENTENCES):
             at = sentences[0][0]
             passage = prose.text[at : sentences[-1][1]]
             words, p = np.array(find_words(passage)) + at, self._probabilities(passage)
@@ -129,7 +130,7 @@ class ReadyLinker(RelationModel):
             return
         prose = Prose(doc.text)
         weights: dict[int, int] = {}  # of each main claim so far: how many units reach it, itself included
-        for part in _evenly(list(range(len(doc.units)))):
+        for part in _evenly(list(range(len(doc.units))), PASSAGE):
             chosen = sorted(weights) + part
             yield (reading := read(chosen, prose.excerpt(doc, chosen)))
             graph = nx.relabel_nodes(reading.found.to_networkx(), dict(enumerate(chosen)))
@@ -147,7 +148,7 @@ def _paragraphs(doc: Document) -> Iterator[tuple[list[int], Document]]:
     words = find_words(doc.text)
     bounds = [0, *(words[first][0] for first, _ in find_paragraphs(doc.text, words)[1:]), len(doc.text)]
     for k, inside in groupby(range(len(doc.units)), lambda i: bisect(bounds, doc.units[i].start)):
-        for chosen in _evenly(list(inside)):
+        for chosen in _evenly(list(inside), PASSAGE):
             units = [doc.units[i] for i in chosen]
             last = max(unit.end for unit in units)
             start = max(bounds[k - 1], units[0].start - CONTEXT)
@@ -156,8 +157,8 @@ def _paragraphs(doc: Document) -> Iterator[tuple[list[int], Document]]:
             yield chosen, Document(doc.id, doc.text[start:end], moved)
 
 
-def _evenly(items: list[T]) -> list[list[T]]:
-    cuts = np.linspace(0, len(items), -(-len(items) // PASSAGE) + 1).round().astype(int)
+def _evenly(items: list[T], most: int) -> list[list[T]]:
+    cuts = np.linspace(0, len(items), -(-len(items) // most) + 1).round().astype(int)
     return [items[a:b] for a, b in pairwise(cuts)]
 
 

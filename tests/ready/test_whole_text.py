@@ -124,7 +124,7 @@ def test_links_stay_inside_paragraphs_if_asked():
 
 def test_a_long_text_is_read_in_parts_that_are_joined():
     opening, *middle = OPINION.split("\n\n")
-    doc = dk.mine("\n\n".join([opening, *middle[:2] * 15]))
+    doc = dk.mine("\n\n".join([opening, *middle[:2] * 15]), SentenceSplitter())
     assert len(doc.units) > 2 * PASSAGE
     assert nx.is_directed_acyclic_graph(graph := doc.to_networkx())
     assert len(nx.ancestors(graph, 0)) > 0.8 * len(doc.units)
