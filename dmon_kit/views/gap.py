@@ -20,7 +20,8 @@ KINDS = {  # each kind of bar, with its colour and its line in the legend
 }
 METHOD = (
     "Whiskers are 95% intervals over documents and seeds. Each model has its own recipe, and is set against "
-    "the one above it. Each protocol is tried on the first model, and the epoch is chosen on one test set. "
+    "the one above it. Each protocol is tried on the first model. The epoch is chosen on one test set, and "
+    "a longer training would leave more to choose from. "
     "The paper's backbones, LinkBERT and BioLinkBERT, were not run, so their share is unexplained."
 )
 
