@@ -219,11 +219,7 @@ def test_tsp_plba_takes_the_threshold_that_is_best_on_dev_unless_one_is_given(sa
     assert scores[run.record.found["threshold"]] == run.metrics["dev"]["macro_f1"] == max(scores.values())
     assert max(scores.values()) > scores[0.5]
     assert dk.train(few, "demo", threshold=0.33, **small | {"epochs": 1}).model.threshold == 0.33
-    assert [make_run("cdcp", name, "tsp-plba").settings.threshold_on_dev for name in PROFILES] == [
-        True,
-        None,
-        True,
-    ]
+    assert all(make_run("cdcp", name, "tsp-plba").settings.threshold_on_dev for name in PROFILES)
 
 
 @pytest.mark.parametrize(("profile", "std"), [("demo", 0.02), ("cpu", 1), ("paper", 0.02)])

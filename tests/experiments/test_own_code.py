@@ -136,7 +136,7 @@ def test_a_saved_model_needs_its_class_again(tiny, sample, tmp_path, caplog, par
         assert again.logits(doc)["tail"].equal(run.model.logits(doc)["tail"])
         assert not caplog.text
         dk.load(tmp_path / "model", **{part: cell(source.replace(" - ", " + ").replace("= 1", "= 2"))[name]})
-        assert "its code or the version of Python differs" in caplog.text
+        assert f"is opened with {name}@" in caplog.text
 
 
 def test_a_system_sees_no_answers_and_spoils_no_other_run(sample):

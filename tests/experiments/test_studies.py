@@ -76,7 +76,8 @@ def test_further_sweeps_follow_the_profile_the_corpus_and_the_systems(committed)
         study = dk.Study(train=False, results=committed, **{"profile": "cpu"} | parameters)
         return {(row.corpus, row.variant) for row in study.further("main", systems).itertuples()}
 
-    assert variants(["dmon"], corpus="cdcp") == {("cdcp", "DMON (pair encoder)")}
+    pair = "DMON (pair encoder)"
+    assert variants(["dmon"], corpus="cdcp") == {("cdcp", pair), ("cdcp", f"{pair}, base-size recipe")}
     assert ("cdcp", "dmon-plus-ensemble (3 members), larger-with-types recipe") in variants(["dmon-plus"])
     assert variants(["dmon"], corpus="sample") == variants(profile="demo") == set()
 

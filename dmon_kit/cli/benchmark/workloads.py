@@ -144,7 +144,8 @@ def program(code: str) -> Work:
 
 
 def mine(texts: str | Sequence[str]) -> Work:
-    """The shipped model, which the warm-up opens."""
+    """The shipped model, once it is open."""
+    pipeline.mine([], device="cpu")
     return lambda: pipeline.mine(texts, device="cpu")
 
 
