@@ -44,7 +44,9 @@ EXPLORERS = {
     "mined": "dk.explore(model.predict(docs.splits['test'][2].without_answers()), model)",
     "scripts": "dk.explore([chinese, cuneiform])",
     "long": "dk.explore(long, guess)",
-    "ready": "dk.explore(docs.splits['test'][2], 'ready')",
+    "ready": "import dataclasses; apart = dk.load('ready'); "  # it is to read each paragraph alone
+    "apart.structure = dataclasses.replace(apart.structure, inside_paragraphs=True); "
+    "dk.explore(docs.splits['test'][2], apart)",
     "wordy": "dk.explore(wordy, wordy, versus=wordy)",
     "sizes": "dk.explore([long, first])",
     "colours": "display(dk.explore([second, first]), second.to_graphviz())",
