@@ -76,15 +76,16 @@ def _steps(scores: pd.DataFrame) -> Iterator[tuple[str, str, float, float, float
     yield name, "ours", np.nan, np.nan, score
     for name, rows in variants[1:]:
         protocol = rows.protocol.iloc[0]
+        is_model = protocol == "paper"
         if protocol == ON_TEST:
             gain, margin = _gain_of_choosing_on_test(rows, first), np.nan
         else:
-            parts = contrasts(rows, before if protocol == "paper" else first, same_gold=False)
+            parts = contrasts(rows, before if is_model else first, same_gold=is_model)
             found = effect(list(parts.values()))
             gain, margin = found.difference, found.high - found.difference
-            before = rows if protocol == "paper" else before
+            before = rows if is_model else before
         score += gain
-        yield name, "model" if protocol == "paper" else "protocol", gain, margin, score
+        yield name, "model" if is_model else "protocol", gain, margin, score
     yield "Unexplained", "rest", theirs - score, np.nan, theirs
     yield "Published", "published", np.nan, np.nan, theirs
 

@@ -59,6 +59,13 @@ def test_packing_padding_and_caching_leave_the_states(tokenizer, units, family, 
     assert list(backbone.state_dict()) == names
 
 
+@pytest.mark.parametrize("family", ["Bert", "MPNet"])  # one is packed, and one padded
+@pytest.mark.parametrize("pool", ["mean", "first"])
+def test_a_pooled_vector_does_not_keep_its_tokens_in_memory(tokenizer, units, family, pool):
+    vectors = build(family, tokenizer)(units, pool)
+    assert all(v.untyped_storage().nbytes() <= len(units) * v.nbytes for v in vectors)
+
+
 @pytest.mark.parametrize("frozen_layers", [0, 2])
 @pytest.mark.parametrize("is_packed", [False, True])
 def test_packing_and_padding_leave_the_gradients(tokenizer, units, monkeypatch, frozen_layers, is_packed):

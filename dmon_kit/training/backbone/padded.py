@@ -69,7 +69,7 @@ class Padded(Stack):
         if pool == "mean":
             real = torch.as_tensor(_real_tokens(chunk, states.shape[1]), device=self.device)[..., None]
             return (states.float().where(real, 0).sum(1) / real.sum(1)).unbind()
-        return states[:, 0].float().unbind() if pool else super().pooled(chunk, states, pool)
+        return states[:, 0].float().clone().unbind() if pool else super().pooled(chunk, states, pool)
 
     def _lower(self, inputs: dict[str, Tensor]) -> Tensor:
         outputs: list[Any] = []

@@ -35,7 +35,7 @@ class Stack:
     def pooled(self, chunk: Chunk, states: Any, pool: Pool) -> Sequence[Tensor]:
         """Return what `top` gave in fp32, without padding, and with `pool` as one vector a sequence."""
         rows = (row[: len(tokens)] for tokens, row in zip(chunk, states, strict=True))
-        return [(row.mean(0) if pool == "mean" else row[0] if pool else row).float() for row in rows]
+        return [(row.mean(0) if pool == "mean" else row[0].clone() if pool else row).float() for row in rows]
 
     @property
     def device(self) -> torch.device:
