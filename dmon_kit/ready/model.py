@@ -28,7 +28,8 @@ PASSAGE = 30  # units that the linker reads at a time, so that time grows only w
 CARRIED = 3  # main claims of the earlier parts that are read again with the next one
 CONTEXT = 200  # characters that are read around the units of a paragraph that is linked alone
 CLAUSE = 3  # words, at least, on each side of a cut inside a sentence
-SURE = 0.9  # the tagger's probability that such a cut needs, chosen on dev
+SURE = 0.5  # the tagger's probability that such a cut needs, chosen on dev
+ASIDE = 0.8  # its probability that dropping a unit needs, since the linker can leave a doubtful one unlinked
 
 
 class ReadySegmenter(Segmenter):
@@ -79,25 +80,16 @@ class ReadyLinker(RelationModel):
         return super().config | {"ready": True, "calibration": self.calibration}
 
     def predict_many(self, docs: Iterable[Document], *, types: bool = False) -> Iterator[Document]:
-        for doc in docs:
-            units: list[Unit] = []
-            links: list[Link] = []
-            for chosen, _, found in self._readings(doc, types=types):
-                links += [replace(k, source=chosen[k.source], target=chosen[k.target]) for k in found.links]
-                for i, unit in zip(chosen, found.units, strict=True):
-                    if i == len(units):  # a carried claim keeps the type of its first reading
-                        own = doc.units[i]
-                        units.append(replace(unit, start=own.start, end=own.end, text=own.text))
-            yield replace(doc, units=units, links=sorted(links, key=lambda link: link.source))
+        return (joined(doc, self.readings(doc, types=types)) for doc in docs)
 
-    def joined_scores(self, doc: Document) -> tuple[Scores, Tensor]:
+    def joined_scores(self, doc: Document, readings: Iterable[Reading]) -> tuple[Scores, Tensor]:
         """Return the scores of all passages, and which cells (n, n) were read. The others are "none"."""
         check_size([doc])
         n = len(doc.units)
         unread = torch.tensor([0.0] + [-50.0] * (len(self.labels) - 1))
         towers = {name: unread.repeat(n, n, 1) for name in self.network.towers}
         types, read = torch.zeros(n, len(self.types)), torch.zeros(n, n, dtype=torch.bool)
-        for chosen, scores, _ in self._readings(doc):
+        for chosen, scores, _ in readings:
             i = torch.tensor(chosen)
             if scores.types is not None:
                 types[i] = torch.where(read[i, i, None], types[i], scores.types)
@@ -107,10 +99,10 @@ class ReadyLinker(RelationModel):
         return Scores(towers, types if n and self.types else None), read
 
     def logits(self, doc: Document) -> Logits:
-        return self.joined_scores(doc)[0].towers
+        return self.joined_scores(doc, self.readings(doc))[0].towers
 
     def probabilities(self, doc: Document) -> tuple[np.ndarray, np.ndarray | None]:
-        (towers, types), _ = self.joined_scores(doc)
+        (towers, types), _ = self.joined_scores(doc, self.readings(doc))
         cells = self.network.decode(towers).softmax(-1).numpy()
         return cells, None if types is None else types.softmax(-1).numpy()
 
@@ -118,7 +110,7 @@ class ReadyLinker(RelationModel):
         slope, shift = self.calibration.get(kind, (1, 0))
         return expit(slope * log_odds(p.astype(float).round(4)) + shift)
 
-    def _readings(self, doc: Document, *, types: bool = False) -> Iterator[Reading]:
+    def readings(self, doc: Document, *, types: bool = False) -> Iterator[Reading]:
         """Each part is read with the main claims so far, which it may support or be supported by."""
 
         def read(chosen: Sequence[int], passage: Document) -> Reading:
@@ -137,6 +129,19 @@ class ReadyLinker(RelationModel):
             roots = (i for i in chosen if not graph.out_degree(i))
             weights = {i: sum(weights.get(k, 1) for k in {i, *nx.ancestors(graph, i)}) for i in roots}
             weights = dict(sorted(weights.items(), key=lambda item: -item[1])[:CARRIED])
+
+
+def joined(doc: Document, readings: Iterable[Reading]) -> Document:
+    """Return `doc` with the types and the links of all its readings."""
+    units: list[Unit] = []
+    links: list[Link] = []
+    for chosen, _, found in readings:
+        links += [replace(k, source=chosen[k.source], target=chosen[k.target]) for k in found.links]
+        for i, unit in zip(chosen, found.units, strict=True):
+            if i == len(units):  # a carried claim keeps the type of its first reading
+                own = doc.units[i]
+                units.append(replace(unit, start=own.start, end=own.end, text=own.text))
+    return replace(doc, units=units, links=sorted(links, key=lambda link: link.source))
 
 
 def log_odds(p: np.ndarray) -> np.ndarray:
@@ -168,4 +173,4 @@ def _clauses(p: np.ndarray, *, whole: bool) -> list[Span]:
     for k in range(CLAUSE, len(p) - CLAUSE + 1):
         if not whole and p[k, BEGIN] > SURE and k - cuts[-1] >= CLAUSE:
             cuts.append(k)
-    return [(a, b) for a, b in pairwise([*cuts, len(p)]) if p[a:b, OUTSIDE].mean() < 0.5]
+    return [(a, b) for a, b in pairwise([*cuts, len(p)]) if p[a:b, OUTSIDE].mean() < ASIDE]

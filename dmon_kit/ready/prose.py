@@ -12,6 +12,7 @@ from dmon_kit.data.sentences import find_sentences
 from dmon_kit.data.words import Span, find_paragraphs, find_words
 
 WIDE = 120  # characters. A longer line that ends inside a sentence was wrapped there
+BREAK = "\n\n¶ "  # between paragraphs. The sign is for the backbone, whose tokeniser drops line breaks
 
 _BULLET = regex.compile(r"(?:[-*+>•‣▪◦·\u2013\u2014]+|\(?\d{1,2}[.)]|\(?[a-z]\))[ \t]+(?=\S)")
 # A heading has a few words that begin with capitals, or it names a part of a report: "Main outcome measures".
@@ -72,7 +73,7 @@ class Prose:
             before = self.text[doc.units[i - 1].end if i else 0 : unit.start]
             after = self.text[unit.end : doc.units[i + 1].start if i + 1 < len(doc.units) else None]
             if k:
-                text += " " if self.paragraph(unit) == self.paragraph(doc.units[chosen[k - 1]]) else "\n\n"
+                text += " " if self.paragraph(unit) == self.paragraph(doc.units[chosen[k - 1]]) else BREAK
             text += "".join(f"{word} " for word in _FULL_STOP.split(before)[-1].split())
             own = " ".join(self.text[unit.start : unit.end].split()) or unit.text
             units.append(replace(unit, start=len(text), end=len(text) + len(own), text=own))

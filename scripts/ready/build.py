@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import chain
 from math import isqrt
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
-from data import DEV, for_linker, for_segmenter, part
+from data import CORPORA, DEV, for_linker, for_segmenter, part
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 from torch.nn import functional as F
@@ -24,7 +23,7 @@ from dmon_kit.training.backbone import Backbone
 from dmon_kit.training.backbone.changes import save_changes
 from dmon_kit.training.saving import write_config
 
-THRESHOLDS = (0.3, 0.2, 0.1, 0.05)
+THRESHOLDS = (0.4, 0.3, 0.2, 0.1, 0.05)
 RESULTS = "results/ready"
 OVERLAP = 0.5  # a unit counts as found if it shares this much with a gold one
 _BOTH: dict[str, Any] = {
@@ -51,7 +50,7 @@ def with_choice_of_target(logits: Tensor, gold: Tensor) -> Tensor:
 
 _LINKER = {"system": "dmon-plus", "structure": "forest", "threshold": None, "loss": with_choice_of_target}
 RECIPES: dict[str, dict[str, Any]] = {
-    "relations": _BOTH | _LINKER | {"width": 96, "frozen_layers": 2, "epochs": 3},
+    "relations": _BOTH | _LINKER | {"width": 96, "frozen_layers": 2, "epochs": 4},
     "segmentation": _BOTH | {"system": "segmenter", "width": 64, "epochs": 3},
 }
 
@@ -80,23 +79,25 @@ def outcomes(gold: Sequence[Document], mined: Sequence[Document]) -> dict[str, n
 
 
 def tune() -> dict[str, Any]:
-    """Each kind of text counts alike for the threshold. The calibration is Platt scaling."""
+    """Each kind of text counts alike for the threshold.
+
+    The calibration is Platt scaling on the corpora alone, since our own texts are easier than real ones.
+    """
     segmenter = dk.load(SHIPPED["segmentation"])
     linker: Any = dk.load(SHIPPED["relations"])
-    dev = [part(name, "dev") for name in DEV]
-    segmented = [list(map(segmenter.predict, docs)) for docs in dev]
+    dev = {name: part(name, "dev") for name in DEV}
+    segmented = {name: list(map(segmenter.predict, docs)) for name, docs in dev.items()}
 
     @cache
-    def linked(threshold: float) -> list[list[Document]]:
+    def linked(threshold: float) -> dict[str, list[Document]]:
         linker.threshold = threshold
-        return [list(linker.predict_many(docs)) for docs in segmented]
+        return {name: list(linker.predict_many(docs)) for name, docs in segmented.items()}
 
     def merit(threshold: float) -> float:
-        pairs = zip(dev, linked(threshold), strict=True)
-        return fmean(score_graphs(gold, docs, OVERLAP)["link_f1"] for gold, docs in pairs)
+        return fmean(score_graphs(dev[name], linked(threshold)[name], OVERLAP)["link_f1"] for name in dev)
 
     threshold = max(THRESHOLDS, key=merit)
-    found = outcomes([*chain(*dev)], [*chain(*linked(threshold))])
+    found = outcomes(*([doc for name in CORPORA for doc in side[name]] for side in (dev, linked(threshold))))
     fits = {kind: LogisticRegression().fit(log_odds(rows[:, :1]), rows[:, 1]) for kind, rows in found.items()}
     calibration = {
         kind: [round(fit.coef_.item(), 4), round(fit.intercept_.item(), 4)] for kind, fit in fits.items()

@@ -16,7 +16,8 @@ from dmon_kit.data.sentences import SentenceSplitter
 from dmon_kit.ready.prose import Prose
 
 CORPORA = ("abstrct", "cdcp", "microtexts", "scidtb")
-ARGUING = ("argument", "opinion", "review", "forum", "email", "abstract")  # the kinds of our own texts
+# The kinds of our own texts:
+ARGUING = ("short", "argument", "opinion", "essay", "review", "forum", "email", "legal", "abstract")
 KEPT_OUT = "speech"  # all of this kind is for the test
 DEV = (*CORPORA, *ARGUING, "plain")
 HELD_OUT = {4: "dev", 0: "test"}  # by the place of one of our own texts among its kind, in each eight
@@ -55,15 +56,17 @@ def for_segmenter() -> Corpus:
 
 
 def for_linker() -> Corpus:
-    """Our own texts come twice: as they are, and in one paragraph with a segmenter's mistakes.
+    """Our own texts come with a segmenter's mistakes, and half of them once more in one paragraph.
 
-    A quarter of the corpora's documents, which have one paragraph, are cut into several.
+    The corpora's documents have one paragraph, so some are cut into several where a writer would cut them.
     """
     draw = random.Random(0)
-    own = parts(("sample", *ARGUING), "train")
-    train = [_in_paragraphs(doc, draw) if draw.random() < 0.25 else doc for doc in parts(CORPORA, "train")]
-    train += own
-    train += [_with_strays(_as_prose(doc), draw) for doc in own]
+    train = parts(("microtexts", "sample"), "train")
+    for name, places in {"abstrct": _sections, "scidtb": _sections, "cdcp": _new_points}.items():
+        train += [_cut(doc, places(doc)) if draw.random() < 0.4 else doc for doc in part(name, "train")]
+    own = parts(ARGUING, "train")
+    train += [_with_strays(doc, draw) for doc in own]
+    train += [replace(_as_prose(doc), id=f"{doc.id}+flat") for doc in own if draw.random() < 0.5]
     splits = {"train": train, "dev": parts(DEV, "dev")}
     return Corpus(
         "ready", {split: [_excerpt(doc) for doc in docs if doc.units] for split, docs in splits.items()}
@@ -85,11 +88,23 @@ def _excerpt(doc: Document) -> Document:
     return replace(Prose(doc.text).excerpt(doc, range(len(doc.units))), links=doc.links)
 
 
-def _in_paragraphs(doc: Document, draw: random.Random) -> Document:
-    """Begin a new line at a third of the sentences."""
+def _sections(abstract: Document) -> set[int]:
+    """Return where the results and the conclusions begin: at each change of type."""
+    units = abstract.units
+    return {unit.start for i, unit in enumerate(units) if not i or unit.label != units[i - 1].label}
+
+
+def _new_points(comment: Document) -> set[int]:
+    """Return where a linked group of units begins that nothing earlier is linked with."""
+    spans = [sorted((link.source, link.target)) for link in comment.links]
+    return {comment.units[i].start for i, _ in spans if not any(a < i <= b for a, b in spans)}
+
+
+def _cut(doc: Document, places: set[int]) -> Document:
+    """Begin a new line at those `places` at which a sentence begins."""
     text = list(doc.text)
     for start, _ in Prose(doc.text).sentences():
-        if start and text[start - 1] == " " and draw.random() < 1 / 3:
+        if start in places and start and text[start - 1] == " ":
             text[start - 1] = "\n"
     return _with_text(doc, "".join(text))
 
@@ -104,7 +119,7 @@ def _with_strays(doc: Document, draw: random.Random) -> Document:
     units = sorted([*doc.units, *strays], key=lambda unit: unit.start)
     at = [units.index(unit) for unit in doc.units]
     links = [replace(link, source=at[link.source], target=at[link.target]) for link in doc.links]
-    return Document(f"{doc.id}+strays", doc.text, units, links)
+    return Document(doc.id, doc.text, units, links)
 
 
 def _in_one_scheme(doc: Document) -> Document:

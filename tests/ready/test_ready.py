@@ -27,9 +27,7 @@ def edges(doc):
 def test_a_text_gets_units_types_and_links_with_no_model_named():
     doc = dk.mine(BUSES)
     assert [unit.label for unit in doc.units] == ["claim", "premise", "premise"]
-    reason, objection = edges(doc)
-    assert reason == (1, 0, "support")
-    assert objection in [(2, 0, "attack"), (2, 1, "attack")]  # it tells against the claim and its reason
+    assert edges(doc) == [(1, 0, "support"), (2, 0, "attack")]
     assert all(0 < answer.confidence < 1 for answer in [*doc.units, *doc.links])
 
 

@@ -128,7 +128,8 @@ def test_a_long_text_is_read_in_parts_that_are_joined():
     assert len(doc.units) > 2 * PASSAGE
     assert nx.is_directed_acyclic_graph(graph := doc.to_networkx())
     assert len(nx.ancestors(graph, 0)) > 0.8 * len(doc.units)
-    _, read = dk.load("ready").joined_scores(doc)
+    model = dk.load("ready")
+    _, read = model.joined_scores(doc, model.readings(doc))
     assert read.sum() <= (PASSAGE + 3 * CARRIED) * len(doc.units)
 
 

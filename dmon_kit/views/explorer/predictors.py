@@ -69,8 +69,11 @@ def _from_model(model: Any) -> Predictor:
 
 
 def _run_model(model: Any, split: str, doc: Document) -> Prediction:
-    if hasattr(model, "joined_scores"):  # the shipped model reads a long text in parts, and so not every cell
-        (scores, read), found = model.joined_scores(doc), model.predict(doc, types=True)
+    from dmon_kit.ready.model import ReadyLinker, joined
+
+    if isinstance(model, ReadyLinker):  # it reads a long text in parts, and so not every cell
+        readings = list(model.readings(doc, types=True))
+        (scores, read), found = model.joined_scores(doc, readings), joined(doc, readings)
     else:
         (scores,) = model.scores_of(model.prepare([doc]))
         read, found = np.True_, model.decode(doc, scores, types=True)
