@@ -29,9 +29,6 @@ log = logging.getLogger(__name__)
 Finder = Segmenter | SentenceSplitter | str | Path | None
 
 
-_load_once = cache(load)
-
-
 def mine(
     text: str | Document | Iterable[str | Document],
     segmenter: Finder = None,
@@ -82,14 +79,22 @@ def annotate(
             yield from (_mine(doc, finder, linker) for doc in group)
 
 
+@cache
+def _shipped(task: str, **how: Any) -> Any:
+    """Open one of the two shipped models once. No caller gets this copy, so none can train or save it."""
+    model = load(SHIPPED[task], **how)
+    model.network.backbone.round_weights()
+    return model
+
+
 def _open_both(
     segmenter: object, model: object, across: bool | None, **how: Any
 ) -> tuple[Any, RelationModel]:
     if model is None or is_shipped(model):
-        model = _load_once(SHIPPED["relations"], **how)
+        model = _shipped("relations", **how)
     linker = _opened(model, "model", (RelationModel, Ensemble, Baseline), **how)
     if is_shipped(segmenter) or (segmenter is None and isinstance(linker, ReadyLinker)):
-        segmenter = _load_once(SHIPPED["segmentation"], **how)
+        segmenter = _shipped("segmentation", **how)
     segmenter = SentenceSplitter() if segmenter is None else segmenter
     finder = _opened(segmenter, "segmenter", (Segmenter, SentenceSplitter, TaggerSystem), **how)
     if across is not None and isinstance(linker, RelationModel if across else ReadyLinker):

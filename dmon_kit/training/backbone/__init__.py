@@ -87,6 +87,12 @@ class Backbone(nn.Module):
         int8.quantize(self.padded.layers)
         self.precision = "fp32"
 
+    def round_weights(self) -> None:
+        """Round the layers' weights once, where every pass in bf16 would. It is then for prediction alone."""
+        for module in self.padded.layers.modules():
+            if self.predicts_in_bf16 and isinstance(module, nn.Linear):
+                module.bfloat16()
+
     @property
     def device(self) -> torch.device:
         return self.transformer.get_input_embeddings().weight.device

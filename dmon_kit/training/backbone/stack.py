@@ -56,13 +56,14 @@ class Stack:
     @contextmanager
     def _as_frozen(self) -> Iterator[None]:
         """Frozen layers run without dropout or gradients."""
-        training = self.transformer.training
-        self.transformer.eval()
+        if training := self.transformer.training:  # a switch visits every module, which short texts feel
+            self.transformer.eval()
         try:
             with torch.no_grad():
                 yield
         finally:
-            self.transformer.train(training)
+            if training:
+                self.transformer.train()
 
 
 def first_position(transformer: Any) -> int:
