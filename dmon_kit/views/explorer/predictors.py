@@ -73,11 +73,12 @@ def _run_model(model: Any, split: str, doc: Document) -> Prediction:
 
     if isinstance(model, ReadyLinker):  # it reads a long text in parts, and so not every cell
         readings = list(model.readings(doc, types=True))
-        (scores, read), found = model.joined_scores(doc, readings), joined(doc, readings)
+        scores, read = model.joined_scores(doc, readings)
+        mask, found = read.numpy()[..., None], joined(doc, readings)
     else:
         (scores,) = model.scores_of(model.prepare([doc]))
-        read, found = np.True_, model.decode(doc, scores, types=True)
-    logits, mask = scores.towers, np.asarray(read)[..., None]
+        mask, found = np.array(True), model.decode(doc, scores, types=True)
+    logits = scores.towers
     probabilities = {name: y.softmax(-1).numpy() * mask for name, y in logits.items()}
     return Prediction(
         found,
