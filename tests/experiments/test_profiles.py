@@ -59,7 +59,7 @@ def test_editing_a_profile_renames_no_record(committed, edit):
     before = dk.results("cpu", results=committed)
     edit("cpu", "epochs = 5", "epochs = 7")
     edit("cpu", "recipe.larger]", "recipe.bigger]")
-    assert dk.Study(profile="cpu").runs("dmon")[0].config["epochs"] == 7
+    assert dk.Study(profile="cpu", corpus="cdcp").runs("dmon")[0].config["epochs"] == 7
     pd.testing.assert_frame_equal(dk.results("cpu", results=committed), before)
 
 
@@ -73,6 +73,15 @@ def test_runs_from_before_and_after_an_edit_are_never_averaged(tiny, edit):
     both = pd.concat([old, study.sweep("dmon", seed=1)])
     assert sorted(name[-8:] for name in dk.results("demo").variant.unique()) == ["epochs 1", "epochs 2"]
     assert len(dk.views.ablation_table(both).frame) == 2
+
+
+def test_a_corpus_can_have_settings_for_one_encoder():
+    def epochs(corpus, system="dmon", **chosen):
+        return dk.Study(profile="cpu", corpus=corpus).runs(system, **chosen)[0].config["epochs"]
+
+    assert epochs("abstrct") == epochs("abstrct", "pair-classifier") == 20
+    assert epochs("cdcp") == epochs("abstrct", "dmon-plus") == 5
+    assert epochs("abstrct", encoder="pair") == 3
 
 
 def test_a_broken_profile_is_named(edit):

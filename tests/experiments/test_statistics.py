@@ -121,7 +121,7 @@ def test_segmenters_are_compared_by_their_own_scores(committed):
 
 
 def test_one_run_stands_against_each_of_the_other_sides_seeds(abstrct):
-    dmon, other = abstrct.sweep("dmon"), abstrct.sweep("pair-classifier")
+    dmon, other = (abstrct.sweep(name, epochs=5) for name in ("dmon", "pair-classifier"))
     one = dmon[dmon.seed == 1]
     (found,) = dk.compare(one, other, pooled=True).itertuples()
     means = [rows.query("split != 'dev'").macro_f1.mean() for rows in (one, other)]

@@ -32,7 +32,7 @@ class Profile(Parameters):
 
         1. [system.NAME], for each system or family that it derives from, and then for itself;
         2. [encoder.NAME] or [embedding.NAME], for the one that is `chosen`, or else for its usual one;
-        3. [corpus.CORPUS.NAME], for the same names as in step 1;
+        3. [corpus.CORPUS.NAME], for the same names as in step 1, and then for the encoder's;
         4. the settings that define the system, which stand in its own file;
         5. [recipe.NAME] for the `chosen` recipe, and then [recipe.NAME.corpus.CORPUS].
         """
@@ -40,9 +40,9 @@ class Profile(Parameters):
         own = _merged(self.system, names)
         last = system.defining | self._recipe(chosen.get("recipe"), corpus)
         reads = own | last | chosen
-        by_input = self.encoder.get(what_it_reads(reads.get("encoder")), {})
-        by_input = by_input | self.embedding.get(reads.get("embedding", ""), {})
-        return own | by_input | _merged(self.corpus.get(corpus, {}), names) | last
+        encoder = what_it_reads(reads.get("encoder"))
+        by_input = self.encoder.get(encoder, {}) | self.embedding.get(reads.get("embedding", ""), {})
+        return own | by_input | _merged(self.corpus.get(corpus, {}), [*names, encoder]) | last
 
     def has_recipe(self, name: str, system: type[BuiltIn], corpus: str) -> bool:
         """Whether there is such a recipe on this corpus, for the system or for one of its parts."""
