@@ -107,7 +107,7 @@ def test_no_two_settings_share_a_variant(committed, cdcp):
     assert scores.run.nunique() == len(list(committed.glob("cpu/runs/*.json")))
     assert not scores.duplicated(["variant", "test_set", "seed", "fold"]).any()
     plain = scores.query("variant == 'DMON (unit encoder)' and corpus == 'cdcp'")
-    assert set(plain.run) == set(cdcp.sweep("dmon").run)
+    assert set(plain.run) == set(cdcp.sweep("dmon", seed=list(range(plain.seed.max() + 1))).run)
 
 
 def test_tables_share_their_runs(cdcp):
