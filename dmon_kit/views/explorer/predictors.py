@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +73,9 @@ def _run_model(model: Any, split: str, doc: Document) -> Prediction:
     from dmon_kit.ready.model import ReadyLinker, joined
 
     if isinstance(model, ReadyLinker):  # it reads a long text in parts, and so not every cell
-        readings = list(model.readings(doc, types=True))
+        readings, again = tee(model.readings(doc, types=True))  # lazy, so too long a text is refused unread
         scores, read = model.joined_scores(doc, readings)
-        mask, found = read.numpy()[..., None], joined(doc, readings)
+        mask, found = read.numpy()[..., None], joined(doc, again)
     else:
         (scores,) = model.scores_of(model.prepare([doc]))
         mask, found = np.array(True), model.decode(doc, scores, types=True)
