@@ -1,5 +1,6 @@
 """Layers that compute what torch's own do, but suit a CPU better. Their weights keep their names."""
 
+import os
 from functools import cache
 from timeit import repeat
 from typing import Any
@@ -11,6 +12,9 @@ from torch.nn import functional as F
 from dmon_kit.training.resources import threads
 
 SMALL_PRODUCT = 2**22  # multiplications. Below this, calling oneDNN costs more than it saves
+
+# oneDNN compiles a kernel for each shape and keeps the last 1,024, fewer than an epoch over padded texts has.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
 
 
 class Linear(nn.Linear):

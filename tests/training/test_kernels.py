@@ -1,5 +1,7 @@
 """The kit's own layers against torch's."""
 
+import subprocess
+import sys
 from copy import deepcopy
 
 import pytest
@@ -62,3 +64,19 @@ def test_a_layer_norms_gradient_is_the_same_on_one_thread_and_on_two():
         with threads(count):
             found.append(output_and_gradients(layer, x))
     torch.testing.assert_close(*found, atol=0, rtol=0)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_a_kernel_is_not_compiled_again_after_many_other_shapes(monkeypatch):
+    monkeypatch.delenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY")
+    code = """
+import torch
+from dmon_kit.training.kernels import onednn_product
+for rows in range(2, 1200):
+    onednn_product(torch.ones(rows, 8), torch.ones(8, 8))
+with torch.backends.mkldnn.verbose(torch.backends.mkldnn.VERBOSE_ON_CREATION):
+    onednn_product(torch.ones(2, 8), torch.ones(8, 8))
+"""
+    log = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "cache_hit" in log
+    assert "cache_miss" not in log
