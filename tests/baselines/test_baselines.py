@@ -222,12 +222,12 @@ def test_tsp_plba_takes_the_threshold_that_is_best_on_dev_unless_one_is_given(sa
     assert all(make_run("cdcp", name, "tsp-plba").settings.threshold_on_dev for name in PROFILES)
 
 
-@pytest.mark.parametrize(("profile", "std"), [("demo", 0.02), ("cpu", 1), ("paper", 0.02)])
-def test_transformeds_tags_start_small_but_in_the_committed_runs(tiny_backbone, profile, std):
+@pytest.mark.parametrize("profile", PROFILES)
+def test_transformeds_tags_start_small(tiny_backbone, profile):
     torch.manual_seed(0)
     small = {"backbone": tiny_backbone, "frozen_layers": 0, "layers": 1}
     network = build(transformed.TransforMed, "transformed", [], profile=profile, **small)
-    assert network.tags.weight.std().item() == pytest.approx(std, rel=0.15)
+    assert network.tags.weight.std().item() == pytest.approx(0.02, rel=0.15)
 
 
 def test_bert_trans_reads_each_buffer_as_if_it_were_read_anew(tiny_backbone):
