@@ -152,7 +152,20 @@ def test_recipes_on_one_backbone_are_told_apart(recipe, corpus, types):
     row = study.sweep("dmon-plus", recipe=recipe, corpus=corpus).iloc[0]
     assert (row.variant, row.backbone) == (f"dmon-plus, {recipe} recipe", "FacebookAI/roberta-base")
     assert row.types == types
-    assert study.sweep("dmon-plus", recipe="larger-with-types", corpus="scidtb").empty
+
+
+def test_the_recipe_with_types_trains_on_a_corpus_of_ones_own(sample, tiny_backbone, tmp_path):
+    dk.write(sample, tmp_path / "mine.jsonl")
+    run = dk.train(
+        tmp_path / "mine.jsonl",
+        "cpu",
+        recipe="larger-with-types",
+        backbone=tiny_backbone,
+        frozen_layers=1,
+        epochs=1,
+    )
+    assert run.config["backbone_learning_rate"] == 5e-5
+    assert {"link_f1", "type_f1"} <= set(run.metrics["test"])
 
 
 @pytest.mark.parametrize(
