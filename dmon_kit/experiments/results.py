@@ -56,6 +56,7 @@ def rows_of(run: Run, answers: str = "vote", name: str = "", changed: Iterable[s
         )
     LISTED[run.id] = run
     record = read_summary(run.path) if run.path.exists() else run.blank_record()
+    record = record.model_copy(update={"asked": run.asked})  # the profile may have changed since it was made
     tests = ["test"] if run.folds else [] if run.search else run.data.test_splits
     with_dev = not tests or getattr(SYSTEMS.get(run.system), "scores_dev", True)
     splits = list(record.metrics) or (["dev", *tests] if with_dev else tests)

@@ -75,6 +75,17 @@ def test_runs_from_before_and_after_an_edit_are_never_averaged(tiny, edit):
     assert len(dk.views.ablation_table(both).frame) == 2
 
 
+def test_a_sweep_names_an_earlier_record_by_what_it_asks_for_now(tiny, edit):
+    study = dk.Study(settings={k: v for k, v in tiny.items() if k != "epochs"} | {"limit": 2}, seeds=1)
+    edit("demo", "epochs = 3", "epochs = 1")
+    usual, longer = (study.sweep("dmon", epochs=epochs).variant[0] for epochs in (1, 2))
+    assert "epochs" not in usual
+    assert "epochs 2" in longer
+    edit("demo", "epochs = 1", "epochs = 2")
+    assert study.sweep("dmon", train=False).variant[0] == usual
+    assert study.sweep("dmon", epochs=1, train=False).variant[0] == longer.replace("epochs 2", "epochs 1")
+
+
 def test_a_corpus_can_have_settings_for_one_encoder():
     def epochs(corpus, system="dmon", **chosen):
         return dk.Study(profile="cpu", corpus=corpus).runs(system, **chosen)[0].config["epochs"]
