@@ -145,7 +145,12 @@ def test_the_larger_recipe_runs_only_where_a_profile_has_one_and_yields_to_the_u
 
 @pytest.mark.parametrize(
     ("recipe", "corpus", "types"),
-    [("larger", "cdcp", "none"), ("larger-with-types", "cdcp", True), ("larger-with-types", "essays", True)],
+    [
+        ("larger", "cdcp", "none"),
+        ("larger-with-types", "cdcp", True),
+        ("larger-with-types", "essays", True),
+        ("recommended", "cdcp", True),
+    ],
 )
 def test_recipes_on_one_backbone_are_told_apart(recipe, corpus, types):
     study = dk.Study(profile="cpu", train=False)
@@ -154,12 +159,12 @@ def test_recipes_on_one_backbone_are_told_apart(recipe, corpus, types):
     assert row.types == types
 
 
-def test_the_recipe_with_types_trains_on_a_corpus_of_ones_own(sample, tiny_backbone, tmp_path):
+def test_the_recommended_recipe_trains_on_a_corpus_of_ones_own(sample, tiny_backbone, tmp_path):
     dk.write(sample, tmp_path / "mine.jsonl")
     run = dk.train(
         tmp_path / "mine.jsonl",
         "cpu",
-        recipe="larger-with-types",
+        recipe="recommended",
         backbone=tiny_backbone,
         frozen_layers=1,
         epochs=1,
