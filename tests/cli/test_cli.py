@@ -244,7 +244,7 @@ def test_a_dry_run_gives_no_two_runs_one_name(dmon):
     printed = dmon("reproduce", "05", "--profile", "cpu", "--dry-run")[1]
     names = [line.rpartition(":")[0] for line in printed.splitlines() if line.startswith("  ")]
     assert len(set(names)) == len(names)
-    assert "  cdcp, DMON (pair encoder), window 5, seed 0" in names
+    assert "  cdcp, DMON (pair encoder), epochs 3, window 5, seed 0" in names
 
 
 def test_lab_brings_the_notebooks_along(dmon, tmp_path):

@@ -64,10 +64,10 @@ def test_outcomes_add_up_to_the_scores(sample, folds):
     assert ax.patches[0].get_width() == pytest.approx(100 * (near.outcome == "correct").mean())
 
 
-def test_the_papers_model_finds_no_distant_link_on_cdcp(real_corpus, committed):
+def test_the_papers_model_finds_one_distant_link_of_78_on_cdcp(real_corpus, committed):
     real_corpus("cdcp")
     scores = dk.Study(profile="cpu", corpus="cdcp", results=committed, train=False).sweep(
         encoder="pair", seed=0
     )
     distant = dk.outcomes(scores).query("distance >= 3 and gold != 'none'")
-    assert distant.outcome.value_counts().to_dict() == {"missed": 78}
+    assert distant.outcome.value_counts().to_dict() == {"missed": 77, "correct": 1}
