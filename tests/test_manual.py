@@ -55,3 +55,10 @@ def test_the_headline_scores_are_those_of_the_committed_tables(test_set, table):
     header, *lines = first_table(ROOT / "README.md")
     headline = {tuple(line[:2]): line[header.index(test_set)] for line in lines}
     assert headline == {row: committed.get(row, "not run") for row in headline}
+
+
+def test_the_readme_counts_the_verdicts_as_the_committed_report_does():
+    report = (ROOT / "results/cpu/REPORT.md").read_text("utf-8").split("\n\n")[1]
+    readme = (ROOT / "README.md").read_text("utf-8").partition("## Results\n\n")[2].split("\n\n")[0]
+    counts = re.compile(r"\*\*(.+?)\*\*")
+    assert counts.findall(" ".join(readme.split())) == counts.findall(report) != []
