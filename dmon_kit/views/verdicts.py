@@ -43,6 +43,7 @@ def write_report(study: Study, findings: pd.DataFrame | None = None) -> str:
         tables={name: claims_table(part) for name, part in verdicts.groupby("section", sort=False)},
         files={"figure": figure.name, "details": details.name, "gap": len(steps) and staircase.name},
         text=markdown_text,
+        ours=_ours,
     )
     write_text(Path(f"{study.output('REPORT')}.md"), text)
     return text
@@ -53,9 +54,8 @@ def claims_table(findings: pd.DataFrame) -> Table:
     rows = findings.dropna(subset="verdict")
     number = {reason: str(k) for k, reason in enumerate(rows.reasons.explode().dropna().unique(), 1)}
     marks = [f" ({','.join(number[reason] for reason in own)})" if own else "" for own in rows.reasons]
-    ours = [f"{r.difference:+z.1f} ± {r.high - r.difference:.1f}" for r in rows.itertuples()]
     frame = pd.DataFrame({"Claim": rows.claim, "Published": rows.published.map("{:+z.1f}".format, "ignore")})
-    frame["Ours"] = pd.Series(ours, rows.index).where(rows.difference.notna())
+    frame["Ours"] = rows.apply(_ours, axis=1).where(rows.difference.notna())
     frame["Verdict"], frame["Rests on"] = rows.verdict + marks, rows.basis
     notes = [f"({k}) {reason}" for reason, k in number.items()] + _notes(rows)
     return Table(f"{profile_of(rows)}{rows.changed.iloc[0]} {POINTS}", frame.dropna(axis=1, how="all"), notes)
@@ -93,6 +93,11 @@ def claims_figure(findings: pd.DataFrame) -> Plot:
 def comparison_table(found: pd.DataFrame) -> Table:
     """Return what `dk.compare` found as a table, which has `latex`, `markdown` and `save`."""
     return _table(found.attrs.get("caption", ""), found.drop(columns=["corpus", "split"]))
+
+
+def _ours(row: Any) -> str:
+    """Return an effect ± the half-width of its interval."""
+    return f"{row.difference:+z.1f} ± {row.high - row.difference:.1f}"
 
 
 def _table(caption: str, frame: pd.DataFrame) -> Table:
