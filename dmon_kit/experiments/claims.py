@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +67,8 @@ class Judge:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.sweep = cache(lambda asked: study.sweep(variants={"": json.loads(asked)}, train=False))
+        sweep = partial(study.sweep, train=False, every_seed=True)
+        self.sweep = cache(lambda asked: sweep(variants={"": json.loads(asked)}))
         self.recorded = cache(lambda system, search: _runs(study.recorded(system, search=search)))
 
     def test(self, claim: Values, model: Values) -> list[Values]:
@@ -127,17 +128,16 @@ class Judge:
         paper = published.counterparts(planned.iloc[:1].assign(**as_printed).iloc[0])
         theirs = paper.groupby("test_set")[claim.get("published_score", claim["score"])].first()
 
-        rows, others = _runs(planned), self.recorded(system, False)
-        others = others[others.test_set.isin(planned.test_set) & (others.seed < (self.study.seeds or np.inf))]
         if "backbone" in model:  # each corpus takes the recorded settings that did best on dev
+            others, seeds = self.recorded(system, False), self.study.own_seeds or np.inf
+            others = others[others.test_set.isin(planned.test_set) & (others.seed < seeds)]
             kind = (published.DMON if system == "dmon" else {}) | asked | {"backbone": model["backbone"]}
             kind |= dict.fromkeys(["system", "answers", "limit"])
             rows = others.loc[[all(spelt(c.get(k)) == spelt(kind[k]) for k in kind) for c in others.config]]
             rows = rows.assign(dev=rows.groupby("setting").dev.transform("mean"))
             rows = rows[rows.setting.isin(rows.loc[rows.groupby("corpus").dev.idxmax()].setting)]
-        else:  # every recorded seed counts, also those beyond the profile's number
-            further = others[others.setting.isin(rows.setting) & ~others.run.isin(rows.run)]
-            rows = pd.concat([rows, further], ignore_index=True)
+        else:
+            rows = _runs(planned)
         rows = rows[rows.groupby(["test_set", "seed"]).run.transform("size") == (self.study.folds or 1)]
         rows["variant"] = rows.groupby("test_set").variant.transform("first")  # however it was asked for
         rows["answers"] = changes.get("answers", "vote")

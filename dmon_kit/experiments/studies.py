@@ -25,6 +25,7 @@ from dmon_kit.experiments.grids import Point, points
 from dmon_kit.experiments.labels import spelt
 from dmon_kit.experiments.own_systems import own_settings, own_task
 from dmon_kit.experiments.parameters import check_spelling, from_text
+from dmon_kit.experiments.records import read_summary
 from dmon_kit.experiments.results import frame, of_records, rows_of
 from dmon_kit.experiments.runs import Run, check_results_exist, portable, results_folder
 from dmon_kit.experiments.systems import absolute, make_run
@@ -109,6 +110,7 @@ class Study(Parameters):
         variants: Mapping[str, Values] | None = None,
         train: bool | None = None,
         keep_models: bool = False,
+        every_seed: bool = False,
         **grid: Any,
     ) -> pd.DataFrame:
         """Train what is missing of a grid, and return a row of scores for each run and split.
@@ -116,6 +118,7 @@ class Study(Parameters):
         Lists are crossed, and single values are fixed. `system` is a name, a system of your own, a list of
         those, or a mapping with such a list for each corpus. `variants` names further sets of changes, each
         of which is crossed with the grid. `train=False` only reads, and `keep_models` saves each new model.
+        `every_seed` adds the recorded seeds beyond the profile's, unless the sweep or study has its own.
         """
         cells = list(self._cells(system, variants, grid))
         runs = [run for run, _ in cells]
@@ -126,7 +129,11 @@ class Study(Parameters):
         elif train is not False and self.train:
             check_all(runs, accept_terms=self.accept_terms)
             finish_all(runs, self.workers, self.slurm)
-        return frame([row for run, naming in cells for row in rows_of(run, **naming)])
+        rows = [row for run, naming in cells for row in rows_of(run, **naming)]
+        if every_seed and "seed" not in grid and (seeds := self._further_seeds()):
+            for run, naming in self._cells(system, variants, grid | {"seed": seeds}):
+                rows += [row | {"further_seed": True} for row in rows_of(run, **naming) if run.done]
+        return frame(rows)
 
     def further(self, name: str, systems: Any = None, **grid: Any) -> pd.DataFrame:
         """Return the scores of the sweeps that the profile lists under [[further.NAME]], crossed with `grid`.
@@ -172,7 +179,7 @@ class Study(Parameters):
         """
         usual = all(self._corpora(task) == self._usual_corpora(task) for task in self._tasks or ["relations"])
         parts = [] if usual or not name_corpus else [describe(self.corpus).name]
-        changes = {"seeds": None if self.seeds == self.recipe.seeds else self.seeds, "folds": self.folds}
+        changes = {"seeds": self.own_seeds, "folds": self.folds}
         changes = {key: value for key, value in changes.items() if value} | dict(
             sorted((self.settings or {}).items())
         )
@@ -184,6 +191,11 @@ class Study(Parameters):
     @property
     def recipe(self) -> profiles.Profile:
         return profiles.get_profile(self.profile)
+
+    @property
+    def own_seeds(self) -> int | None:
+        """The number of seeds, if it is not the profile's."""
+        return None if self.seeds == self.recipe.seeds else self.seeds
 
     @property
     def corpora(self) -> list[Any]:
@@ -203,6 +215,10 @@ class Study(Parameters):
     def describe(self) -> list[Description]:
         """Return the counts of each corpus. Those of a named one ship with the kit, so it is not read."""
         return [describe(corpus) for corpus in self.corpora]
+
+    def _further_seeds(self) -> list[int]:
+        paths = [] if self.own_seeds else self.folder.glob("runs/*.json")
+        return sorted({read_summary(path).config["seed"] for path in paths} - set(range(self.recipe.seeds)))
 
     def _corpora(self, task: str) -> list[Any]:
         return self._usual_corpora(task) if self.corpus == "all" else [self.corpus]

@@ -19,7 +19,12 @@ RESERVED = Path(__file__).with_suffix(".json")
 
 
 def fingerprint(caption: str, rows: "pd.DataFrame | None") -> str:
-    """Identify a view's rows in any order, with scores or without. A view of no rows goes by its caption."""
+    """Identify a view's rows in any order, with scores or without. A view of no rows goes by its caption.
+
+    The rows that `every_seed` adds do not count, so a table keeps its name as more seeds are recorded.
+    """
+    if rows is not None and "further_seed" in rows:
+        rows = rows[rows.further_seed.isna()]
     drawn = caption if rows is None else str(sorted(rows[["run", "answers", "split"]].to_numpy().tolist()))
     return hashlib.sha256(drawn.encode()).hexdigest()[:8]
 

@@ -82,6 +82,14 @@ def test_further_sweeps_follow_the_profile_the_corpus_and_the_systems(committed)
     assert variants(["dmon"], corpus="sample") == variants(profile="demo") == set()
 
 
+@pytest.mark.parametrize(("seeds", "expected"), [(None, [10, 3]), (3, [10, 3]), (2, [2, 2]), (4, [4, 4])])
+def test_every_seed_adds_the_recorded_ones_unless_another_number_is_set(committed, seeds, expected):
+    study = dk.Study(profile="cpu", corpus="cdcp", seeds=seeds, results=committed, train=False)
+    scores = study.sweep("dmon", window=[13, 3], every_seed=True).query("split == 'test'")
+    assert scores.groupby("name", sort=False).size().tolist() == expected
+    assert set(study.sweep("dmon", seed=1, every_seed=True).seed) == {1}
+
+
 def test_mayers_pair_classifiers_have_their_own_settings():
     rows = dk.Study(profile="paper", corpus="abstrct", train=False).further("main", ["pair-classifier"])
     own = rows[["pooling", "window", "epochs", "weight_decay", "clip"]].drop_duplicates()

@@ -94,6 +94,8 @@ def test_further_seeds_and_the_papers_size_are_taken_up(cdcp):
     runs = [row for _, row in cdcp.sweep("dmon").query("split == 'test'").dropna(subset="record").iterrows()]
     record(cdcp, runs[0], seed=11)
     assert verdicts(cdcp).seeds[VOTER] == 4
+    usual = dk.Study(profile="cpu", corpus="cdcp", seeds=3, train=False)  # it writes the same REPORT.md
+    assert verdicts(usual).seeds[VOTER] == 4
 
     larger = {"encoder": "pair", "backbone": ROBERTA}
     record(cdcp, runs[0], seed=0, epochs=7, **larger)

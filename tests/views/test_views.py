@@ -28,6 +28,14 @@ def test_changed_parameters_never_replace_the_profiles_own_output(committed, par
     assert cpu(committed, **parameters).output("figures/figure5") == committed / "cpu/figures" / name
 
 
+@pytest.mark.parametrize("view", [dk.views.ablation_table, dk.views.window_figure])
+def test_further_seeds_leave_a_view_its_name(committed, view):
+    study = cpu(committed, corpus="cdcp")
+    usual, more = (study.sweep("dmon", window=[3, 13], every_seed=every) for every in (False, True))
+    assert len(more) > len(usual)
+    assert view(more).fingerprint == view(usual).fingerprint != view(usual[usual.seed < 2]).fingerprint
+
+
 def test_changed_settings_and_seeds_stand_in_the_caption(committed):
     changed = cpu(committed, settings={"epochs": 1}).sweep("dmon", window=[3, 13])
     assert "Changed settings: epochs 1." in dk.views.ablation_table(changed).caption
