@@ -94,6 +94,7 @@ def test_a_corpus_can_have_settings_for_one_encoder():
     assert epochs("cdcp") == epochs("abstrct", "dmon-plus") == 5
     assert epochs("abstrct", encoder="pair") == 3
     assert epochs("abstrct", "pair-classifier", encoder="pair") == 12
+    assert epochs("abstrct", "pair-classifier", encoder="document") == 5
     assert epochs("abstrct", "pair-classifier", recipe="mayer") == 3
 
 

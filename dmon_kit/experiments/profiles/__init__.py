@@ -32,7 +32,7 @@ class Profile(Parameters):
 
         1. [system.NAME], for each system or family that it derives from, and then for itself;
         2. [encoder.NAME] or [embedding.NAME], for the one that is `chosen`, or else for its usual one;
-        3. [corpus.CORPUS.NAME], for the same names as in step 1, and then for the encoder's;
+        3. [corpus.CORPUS.NAME], for the names of step 1, the encoder's, and then "SYSTEM with ENCODER";
         4. the settings that define the system, which stand in its own file;
         5. [recipe.NAME] for the `chosen` recipe, and then [recipe.NAME.corpus.CORPUS].
         """
@@ -42,7 +42,8 @@ class Profile(Parameters):
         reads = own | last | chosen
         encoder = what_it_reads(reads.get("encoder"))
         by_input = self.encoder.get(encoder, {}) | self.embedding.get(reads.get("embedding", ""), {})
-        return own | by_input | _merged(self.corpus.get(corpus, {}), [*names, encoder]) | last
+        both = [f"{name} with {encoder}" for name in names]
+        return own | by_input | _merged(self.corpus.get(corpus, {}), [*names, encoder, *both]) | last
 
     def has_recipe(self, name: str, system: type[BuiltIn], corpus: str) -> bool:
         """Whether there is such a recipe on this corpus, for the system or for one of its parts."""
