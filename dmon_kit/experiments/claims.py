@@ -42,6 +42,8 @@ def judge_claims(study: Study) -> pd.DataFrame:
             tests = list({test[0].get("model"): test for test in tests}.values())
             tests.sort(key=lambda test: test[0]["merit"], reverse=True)  # equal ones keep the models' order
             chosen, *others = (claim | line for test in tests for line in test)
+            if chosen["reasons"]:  # the reader also wants to know why no other model will do
+                chosen["reasons"] = list(dict.fromkeys(why for mean, *_ in tests for why in mean["reasons"]))
             lines += [chosen | {"verdict": chosen["outcome"]}, *others]
     return pd.DataFrame(lines, columns=COLUMNS).dropna(how="all", subset=["verdict", "difference"])
 
@@ -103,7 +105,8 @@ class Judge:
         found, paper = effect(parts), float(pd.DataFrame(lines).published.mean())
         dmon = [side.config for side in sides if side.system == "dmon"]
         if dmon and sides[1].system != "dmon" and (excess := found.difference - paper) > SHORTFALL:
-            reasons.append(f"{sides[1].variant}: it is {excess:.1f} further below its paper than DMON is.")
+            ours, other = (side.variant for side in sides[:2])
+            reasons.append(f"{other}: it is {excess:.1f} further below its paper than {ours}.")
         mean: Values = found._asdict() | {"published": paper, "reasons": sorted(set(reasons))}
         mean["outcome"] = "not tested" if reasons else verdict(found, paper, helps=claim["helps"])
         mean["merit"] = (True, len(parts) > len(wanted) / 2 and found.seeds >= SEEDS, not reasons)

@@ -90,6 +90,18 @@ def test_an_opponent_far_below_its_published_score_is_unfair(cdcp):
     assert towers.verdict == "not tested" and "below its paper" in towers.reasons[0]
 
 
+def test_an_untested_claim_gives_the_reason_of_each_model(cdcp):
+    runs = cdcp.sweep("dmon").query("split == 'test'").dropna(subset="record")
+    for _, run in runs.iterrows():
+        record(cdcp, run, seed=run.seed, epochs=7, encoder="pair", backbone=ROBERTA)
+    record(cdcp, runs.iloc[0], flaw=-10, seed=0, epochs=50, search=True)
+    assert verdicts(cdcp).reasons[VOTER] == []  # RoBERTa is fair, whatever MiniLM is
+
+    record(cdcp, runs.iloc[0], flaw=-10, seed=0, epochs=40, encoder="pair", backbone=ROBERTA, search=True)
+    first, second = verdicts(cdcp).reasons[VOTER]
+    assert "from 7 to 40 epochs" in first and "from 5 to 50 epochs" in second
+
+
 def test_further_seeds_and_the_papers_size_are_taken_up(cdcp):
     runs = [row for _, row in cdcp.sweep("dmon").query("split == 'test'").dropna(subset="record").iterrows()]
     record(cdcp, runs[0], seed=11)
